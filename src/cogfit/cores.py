@@ -1,0 +1,8 @@
+"""How many threads to run."""
+
+import os
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which on a cluster is fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,77 @@
+"""Count the participants whose interval excludes a reference, with the count's Monte Carlo range."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from cogfit.diagnostics import hdi
+
+if TYPE_CHECKING:
+    from cogfit.result import Fit
+
+RESAMPLES = 100
+BLOCKS_PER_CHAIN = 25
+RANGE = (0.025, 0.975)
+FAR_FROM_THE_LINE = 30.0
+"""An interval's end that is this many SDs from zero, over the root of the draws, cannot cross."""
+
+
+def credible_counts(fit: Fit, references: Mapping[str, str | None]) -> pd.DataFrame:
+    """Counts by sign for each score, against zero (None) or against a shared quantity."""
+    posterior, rows = fit.tree["posterior"], []
+    for score, reference in references.items():
+        draws = posterior[score] - (posterior[reference] if reference else 0)
+        counts = count_with_range(draws.to_numpy(), fit.interval)
+        rows += [
+            (score, reference or "0", sign, *count, draws.sizes["participant"])
+            for sign, count in zip(("above", "below", "either"), counts, strict=True)
+        ]
+    columns = ["score", "reference", "sign", "count", "count_lower", "count_upper", "participants"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def count_with_range(draws: np.ndarray, interval: float) -> np.ndarray:
+    """Rows for above zero, below it and either; columns for the count and the ends of its range.
+
+    The range comes from resampling blocks of whole draws, (chain, draw, participant), which keeps
+    both their autocorrelation and the errors that participants have in common.
+    """
+    flat = np.ascontiguousarray(draws.reshape(-1, draws.shape[-1]).T)
+    size = flat.shape[1]
+    lower, upper = hdi(np.sort(flat, axis=1), interval)
+    margin = FAR_FROM_THE_LINE * flat.std(axis=1) / np.sqrt(size)
+    near = np.minimum(np.abs(lower), np.abs(upper)) < margin
+
+    def count(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        above, below = (lower > 0).sum(), (upper < 0).sum()
+        return np.array([above, below, above + below])
+
+    length = max(draws.shape[1] // BLOCKS_PER_CHAIN, 1)
+    starts = np.random.default_rng(0).integers(size, size=(RESAMPLES, size // length, 1))
+    unsure = flat[near]
+    resampled = count(lower[~near], upper[~near]) + [
+        count(*hdi(np.sort(unsure.take(picks.ravel(), axis=1), axis=1), interval))
+        for picks in (starts + np.arange(length)) % size
+    ]
+    found = count(lower, upper)
+    low, high = np.quantile(resampled, RANGE, axis=0, method="nearest")
+    return np.column_stack([found, np.minimum(low, found), np.maximum(high, found)])
+
+
+def describe_counts(counts: pd.DataFrame, interval: float, noun: str) -> list[str]:
+    """A sentence for each score of ``credible_counts``."""
+    sentences = []
+    for score, rows in counts.groupby("score", sort=False):
+        above, below, either = rows.to_dict("records")
+        reference = "zero" if either["reference"] == "0" else "the population's mean"
+        sentences.append(
+            f"{str(score).replace('_', ' ').capitalize()}: the {interval * 100:g}% interval "
+            f"excludes {reference} for {either['count']} of {either['participants']} {noun} "
+            f"({above['count']} above, {below['count']} below; Monte Carlo range "
+            f"{either['count_lower']} to {either['count_upper']})."
+        )
+    return sentences

@@ -1,0 +1,153 @@
+"""Read categorisation responses, and the stimuli that they answer."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cogfit.data import Data, index_participants
+from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
+from cogfit.data.textbook import read_textbook
+from cogfit.errors import InputError
+
+RESPONSES = Layout(
+    ("stimulus", "response"), ("cohort", "participant", "count"), {"subject": "participant"}
+)
+STIMULI = Layout(("stimulus", "category"), ("frequency", "condition", "participant"))
+NOT_DIMENSIONS = ("stimulus", "category", "frequency")
+
+
+def read_choices(responses: Source, stimuli: Source | None = None) -> Data:
+    """Read responses and their table of stimuli, from files or data frames.
+
+    An ``.Rdata`` file laid out like Lee and Wagenmakers' ``KruschkeData.Rdata`` holds both.
+    """
+    name = "the responses"
+    if isinstance(responses, str | Path) and Path(responses).suffix.lower() in (".rdata", ".rda"):
+        name = str(responses)
+        if stimuli is not None:
+            raise InputError(f"{name} holds its own stimuli. Leave the stimuli file out.")
+        responses, stimuli = read_textbook(Path(responses))
+    answers = open_sheet(responses, RESPONSES, name)
+    if stimuli is None:
+        answers.fail(
+            "the stimuli are needed too (--stimuli FILE, or stimuli= in Python): a table of "
+            "stimulus, category and a column for each dimension."
+        )
+    design = open_sheet(stimuli, STIMULI, "the stimuli")
+    table = _stimuli(design)
+    tables = {"responses": _responses(answers, table, design.name), "stimuli": table}
+    return Data("choices", tables, (*answers.notes, *design.notes))
+
+
+def dimensions(stimuli: pd.DataFrame) -> list[str]:
+    """The names of the columns that hold coordinates."""
+    return [name for name in stimuli.columns if name not in NOT_DIMENSIONS]
+
+
+def categories(stimuli: pd.DataFrame) -> list[str]:
+    """The categories, in order."""
+    named = stimuli.loc[stimuli["category"] != "", ["category"]].drop_duplicates()
+    return list(in_order(named, ["category"])["category"])
+
+
+def count_answers(data: Data, *, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    """Reduce trials to cells: one participant's answers to one stimulus.
+
+    Returns the participants; each cell's ``owner`` and ``stimulus``, as row numbers; and its
+    count of each category. With ``pooled``, everybody is one participant.
+    """
+    stimuli, responses = data.tables["stimuli"], data.tables["responses"]
+    responses = responses[(responses["response"] != "") & (responses["count"] > 0)]
+    if pooled:
+        responses = responses.assign(cohort="", participant="")
+    people, owner = index_participants(responses)
+    stimulus = pd.Index(stimuli["stimulus"]).get_indexer(responses["stimulus"])
+    labels = pd.Index(categories(stimuli))
+    keys, cell = np.unique(owner.to_numpy() * len(stimuli) + stimulus, return_inverse=True)
+    counts = np.zeros((len(keys), len(labels)))
+    np.add.at(counts, (cell, labels.get_indexer(responses["response"])), responses["count"])
+    cells = pd.DataFrame({"owner": keys // len(stimuli), "stimulus": keys % len(stimuli)})
+    return people, cells, counts
+
+
+def _stimuli(sheet: Sheet) -> pd.DataFrame:
+    for column in ("condition", "participant"):
+        if column in sheet:
+            sheet.fail(
+                f"designs that differ by {column} cannot be fitted together. Fit each on its own, "
+                f"from its rows of both tables and without the {column} column in this one."
+            )
+    stimulus = sheet.ids("stimulus")
+    sheet.refuse(stimulus.duplicated(), "stimulus", "is listed twice. Give each stimulus one row.")
+    key = match_key(sheet.text("category"))
+    category = sheet.text("category").groupby(key).transform("min").mask(key.isin(MISSING), "")
+    frequency = sheet.numbers("frequency", complete=False) if "frequency" in sheet else 1.0
+    table = pd.DataFrame({"stimulus": stimulus, "category": category, "frequency": frequency})
+    if "frequency" in sheet:
+        sheet.refuse(
+            (category != "") & ~(table["frequency"] > 0),
+            "frequency",
+            "is not above zero. For a stimulus that was never trained, leave category empty.",
+        )
+    if len(categories(table)) < 2:
+        sheet.fail("the category column must name at least two categories.")
+    if not (names := dimensions(sheet.cells)):
+        sheet.fail("there are no coordinates. Add a numeric column for each dimension.")
+    for name in names:
+        try:
+            table[name] = sheet.numbers(name)
+        except InputError as error:
+            hint = "Every column but stimulus, category and frequency is taken for a dimension."
+            raise InputError(f"{error} {hint}") from None
+    return in_order(table, ["stimulus"]).reset_index(drop=True)
+
+
+def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.DataFrame:
+    known = categories(stimuli)
+    columns = {
+        "cohort": sheet.cohorts("cohort1"),
+        "participant": sheet.ids("participant") if "participant" in sheet else "",
+        "stimulus": _match(sheet.ids("stimulus"), stimuli["stimulus"]),
+        "response": _match(sheet.text("response"), pd.Series(known)),
+        "count": sheet.numbers("count") if "count" in sheet else 1.0,
+    }
+    table = pd.DataFrame(columns | sheet.others(columns))
+    sheet.refuse(
+        table["stimulus"].isna(), "stimulus", f"is not in {stimuli_name}. Add it, or correct it."
+    )
+    unanswered = match_key(sheet.text("response")).isin(MISSING)
+    sheet.refuse(
+        table["response"].isna() & ~unanswered,
+        "response",
+        f"is not one of the categories in {stimuli_name} ({', '.join(known)}). Correct it, or "
+        "leave the cell empty if there was no answer.",
+    )
+    count = table["count"]
+    sheet.refuse((count < 0) | (count % 1 != 0), "count", "is not a count. Use 0, 1, 2, ...")
+    if unanswered.any():
+        sheet.notes.append(
+            f"{sheet.name}: {unanswered.sum():,} of {len(table):,} rows have no response and are "
+            f"left out (the first is row {unanswered.idxmax()})."
+        )
+    if not count[~unanswered].any():
+        sheet.fail("there are no responses to fit: every row is unanswered or has a count of 0.")
+
+    keys = ["cohort", "participant", "stimulus", "response"]
+    totals = count.mask(unanswered, 0).groupby([table["cohort"], table["participant"]]).sum()
+    if silent := [participant for _, participant in totals.index[totals == 0]]:
+        sheet.notes.append(f"{sheet.name}: left out, having no answers: {', '.join(silent)}.")
+    grid = len(table[keys[:3]].drop_duplicates()) * len(known)
+    if "count" not in sheet and len(table) == grid > 8 and not table.duplicated(keys).any():
+        sheet.fail(
+            "every stimulus has one row for each response, as in a table of counts, but no column "
+            "is named count. Give the column of counts that name."
+        )
+    return in_order(table.fillna({"response": ""}), keys).reset_index(drop=True)
+
+
+def _match(labels: pd.Series, known: pd.Series) -> pd.Series:
+    """The known label that each means: itself, or else the only one that it resembles."""
+    keys = match_key(known)
+    alike = dict(zip(keys, np.where(keys.duplicated(keep=False), None, known), strict=True))
+    return labels.where(labels.isin(known), match_key(labels).map(alike)).astype("str")

@@ -1,0 +1,1 @@
+"""Inference for any `Model`. Nothing here imports a family."""

@@ -1,0 +1,133 @@
+"""The change of variables that makes a hierarchical posterior close to a standard normal.
+
+A position ``x`` is ``y`` for the shared parameters, then ``z`` for the participants. Given ``g``,
+a participant is close to a normal with precision ``P = H + Q(g) = L L'`` and mean
+``m = inv(P) (pull - C (g - centre) + Q(g) mu(g))``, where ``mu`` and ``Q`` describe the population
+and the rest their likelihood. With ``u = m + inv(L') bend(z)``, each is centred as far as their
+data call for. Any frame is a bijection, so a poor one costs speed and never exactness.
+"""
+
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from cogfit.engine import density
+from cogfit.engine.program import Program
+from cogfit.engine.tiles import Problem
+from cogfit.model import Model, Values
+
+BEND_WIDTH = 2.0
+BEND_MEAN = 2.2186
+"""The mean of ``hypot(z, BEND_WIDTH)`` under a standard normal."""
+
+
+class Frame(NamedTuple):
+    """The numbers that fix the change of variables, for G shared and P own parameters."""
+
+    centre: Any  # (G,)
+    root: Any  # (G, G)
+    shared_skew: Any  # (G,)
+    curvature: Any  # H: (P, P, participant)
+    pull: Any  # (P, participant)
+    coupling: Any  # C: (G, P, participant)
+    own_skew: Any  # (P, participant)
+
+    def split(self, x: Any) -> tuple[Any, Any]:
+        """A position's ``y`` and ``z``."""
+        return x[: self.centre.size], x[self.centre.size :].reshape(self.pull.shape)
+
+
+class Point(NamedTuple):
+    """A position in the model's own terms, with the parts of its log density met on the way."""
+
+    shared: Values
+    shared_term: jax.Array
+    u: jax.Array
+    log_jacobians: jax.Array
+
+
+def bend(z: jax.Array, skew: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Stretch one tail by ``1 + skew`` and shrink the other. Returns the values and the slopes."""
+    radius = jnp.sqrt(z * z + BEND_WIDTH**2)
+    return z + skew * (radius - BEND_MEAN), 1 + skew * z / radius
+
+
+def conditional(
+    frame: Frame, g: jax.Array, mean: jax.Array, sd: jax.Array, z: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """``m + inv(L') z`` and ``1 / det L``, unrolled so that each step serves all participants."""
+    size = len(z)
+    precision = 1 / (sd * sd)
+    target = frame.pull + precision * mean - jnp.tensordot(g - frame.centre, frame.coupling, 1)
+    lower: dict[tuple[int, int], jax.Array] = {}
+    inverse, forward = [], []
+    for j in range(size):
+        pivot = frame.curvature[j, j] + precision[j] - sum(lower[j, k] ** 2 for k in range(j))
+        inverse.append(jax.lax.rsqrt(pivot))
+        for i in range(j + 1, size):
+            rest = frame.curvature[i, j] - sum(lower[i, k] * lower[j, k] for k in range(j))
+            lower[i, j] = rest * inverse[j]
+        forward.append((target[j] - sum(lower[j, k] * forward[k] for k in range(j))) * inverse[j])
+    u: dict[int, jax.Array] = {}
+    for j in reversed(range(size)):
+        later = sum(lower[i, j] * u[i] for i in range(j + 1, size))
+        u[j] = (forward[j] + z[j] - later) * inverse[j]
+    stacked = jnp.array([u[j] for j in range(size)]).reshape(z.shape)
+    return stacked, jnp.array(inverse).reshape(z.shape)
+
+
+def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
+    """Follow the change of variables from a position."""
+    y, z = frame.split(x)
+    y, shared_slopes = bend(y, frame.shared_skew)
+    g = frame.centre + frame.root @ y
+    shared, log_prior = density.shared_values(model, problem.constants, g)
+    common = {**problem.constants, **shared}
+    mean, sd = density.population_form(model, problem, common, problem.covariates)
+    z, slopes = bend(z, frame.own_skew)
+    u, scales = conditional(frame, g, mean, sd, z)
+    return Point(
+        shared, log_prior + jnp.log(shared_slopes).sum(), u, jnp.log(slopes * scales).sum(axis=0)
+    )
+
+
+def log_terms(
+    model: Model, problem: Problem, frame: Frame, x: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The log density at a position: the shared term, and one for each participant."""
+    point = place(model, problem, frame, x)
+    common = {**problem.constants, **point.shared}
+    terms = density.participant_terms(model, problem, common, problem.covariates, point.u)
+    padding = -0.5 * jnp.square(frame.split(x)[1]).sum(axis=0)
+    return point.shared_term, jnp.where(problem.real, terms + point.log_jacobians, padding)
+
+
+def log_density(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> jax.Array:
+    """The log density at a position, up to a constant."""
+    shared, own = log_terms(model, problem, frame, x)
+    return shared + own.sum()
+
+
+@Program
+def evaluate(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Any:
+    """The log density's shared term, its participants' terms, and the gradient of their sum."""
+    (shared, own), backward = jax.vjp(lambda x: log_terms(model, problem, frame, x), x)
+    return shared, own, backward((jnp.ones_like(shared), jnp.ones_like(own)))[0]
+
+
+@Program
+def report(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -> Any:
+    """Shared and own quantities by name at each position, in the order that the model gives."""
+
+    def one(x: jax.Array) -> Any:
+        point = place(model, problem, frame, x)
+        common = {**problem.constants, **point.shared}
+        own, _ = density.own_values(model, common, problem.covariates, point.u)
+        derived = density.each(
+            lambda mine, _: OrderedDict(model.derive_own({**common, **mine}))
+        )({**problem.covariates, **own}, problem.real)
+        return OrderedDict(point.shared | model.derive_shared(common)), OrderedDict(own | derived)
+
+    return jax.tree.map(lambda x: x.astype(model.dtype), jax.vmap(one)(positions))

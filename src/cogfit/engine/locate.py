@@ -1,0 +1,231 @@
+"""Find a frame, by fitting a normal to each participant and to the shared parameters in turn.
+
+Gradients are probed a posterior's width apart, not differentiated at a point: divided differences
+(Norgaard, Poulsen and Ravn 2000). That centres the frame on the mean instead of the mode, gives
+the skew for nothing, is not misled by kinks, and needs no second derivative compiled.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cogfit.engine import density
+from cogfit.engine.frame import Frame, evaluate
+from cogfit.engine.parameters import normal_form
+from cogfit.engine.program import Program
+from cogfit.engine.tiles import Problem
+from cogfit.model import Model, Values
+
+RADIUS = np.sqrt(3)  # The Gauss-Hermite rule of three points.
+MAX_ROUNDS = 40
+SETTLED = 0.2
+FIRST_WIDTH = 0.1
+SKEW_PER_THIRD_DERIVATIVE = 0.8
+MAX_SKEW = 0.7
+
+type Probe = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Normals(NamedTuple):
+    """Independent blocks of parameters, each close to ``centre + root @ bend(standard normal)``."""
+
+    centre: np.ndarray  # (block, size)
+    root: np.ndarray  # (block, size, size), upper triangular
+    skew: np.ndarray  # (block, size)
+
+    def standardise(self, points: np.ndarray) -> np.ndarray:
+        """How many SDs from the centre each block's point lies, along each axis."""
+        return np.linalg.solve(self.root, (points - self.centre)[..., None])[..., 0]
+
+    def distance(self, other: "Normals") -> np.ndarray:
+        """For each block, the most SDs that the other's centre lies from this one's."""
+        return np.abs(self.standardise(other.centre)).max(axis=1, initial=0)
+
+    @property
+    def log_volume(self) -> np.ndarray:
+        return np.linalg.slogdet(self.root).logabsdet
+
+
+class Approximation(NamedTuple):
+    """A frame, the normals that it was built from, and a rough log of the mass around it."""
+
+    frame: Frame
+    shared: Normals
+    own: Normals
+    log_mass: float
+
+
+@Program
+def prior_form(model: Model, constants: Values) -> Any:
+    """The priors as normals on the unconstrained scale."""
+    return normal_form(model.priors(constants))
+
+
+@Program
+def population_form(model: Model, problem: Problem, g: jax.Array) -> Any:
+    """The population at ``g`` as normals, a row for each participant."""
+    common = {**problem.constants, **density.shared_values(model, problem.constants, g)[0]}
+    mean, sd = density.population_form(model, problem, common, problem.covariates)
+    return mean.T, sd.T
+
+
+@Program
+def probe_participants(model: Model, problem: Problem, g: jax.Array, u: jax.Array) -> Any:
+    """Each participant's log density and its gradient in their ``u``.
+
+    After that gradient comes the one in ``g``, less what the population's normal form explains.
+    """
+
+    def terms(u: jax.Array, copies: jax.Array) -> tuple[jax.Array, jax.Array]:
+        shared, _ = density.each(lambda g: density.shared_values(model, problem.constants, g))(
+            copies
+        )
+        given = (problem.constants, {**problem.covariates, **shared})
+        mean, sd = density.population_form(model, problem, *given)
+        form = -0.5 * jnp.square((jax.lax.stop_gradient(u) - mean) / sd).sum(axis=0)
+        total = density.participant_terms(model, problem, *given, u)
+        return (total - form).sum(), total
+
+    copies = jnp.broadcast_to(g[:, None], (len(g), len(u)))
+    gradients, total = jax.grad(terms, argnums=(0, 1), has_aux=True)(u.T, copies)
+    return total, jnp.concatenate(gradients).T
+
+
+def refine(
+    model: Model, problem: Problem, g: np.ndarray, offsets: np.ndarray
+) -> Iterator[Approximation]:
+    """Ever better approximations, from ``g`` with participants ``offsets`` SDs from its mean."""
+    prior_sd = prior_form(model, problem.constants)[1][None]
+    mean, sd = population_form(model, problem, g)
+    shared, own = _narrow(g[None], prior_sd), _narrow(mean + offsets * sd, sd)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
+    for _ in range(MAX_ROUNDS):
+        before = (shared, own)
+        own, slopes, _ = _improve(lambda u, g=g: probe_participants(model, problem, g, u), own, sd)
+        inverse = np.linalg.inv(own.root)
+        precision = inverse.mT @ inverse
+        frame = Frame(
+            centre=g,
+            root=np.eye(len(g)),
+            shared_skew=np.zeros(len(g)),
+            curvature=_people_last(precision - _diagonal(sd**-2)),
+            pull=_people_last(np.matvec(precision, own.centre) - mean / sd**2),
+            coupling=_people_last(-slopes[:, mean.shape[1] :]),
+            own_skew=_people_last(own.skew),
+        )
+        marginal = _marginal(model, problem, frame, signs)
+        shared, _, value = _improve(marginal, shared, prior_sd)
+
+        g = shared.centre[0]
+        mean, sd = population_form(model, problem, g)
+        own = participants_given(frame, g, mean, sd)
+        frame = frame._replace(
+            centre=g,
+            root=shared.root[0],
+            shared_skew=shared.skew[0],
+            pull=frame.pull - np.tensordot(g - frame.centre, frame.coupling, 1),
+        )
+        yield Approximation(frame, shared, own, float(value[0] + shared.log_volume[0]))
+        real = np.asarray(problem.real)
+        if max(_change(before[0], shared).max(), _change(before[1], own)[real].max()) < SETTLED:
+            return
+
+
+def participants_given(frame: Frame, g: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Normals:
+    """The frame's normal for each participant at ``g``, where the population has this form."""
+    precision = np.moveaxis(frame.curvature, -1, 0) + _diagonal(sd**-2)
+    pull = frame.pull - np.tensordot(g - frame.centre, frame.coupling, 1)
+    root = _root(precision)
+    return Normals(np.matvec(root @ root.mT, pull.T + mean / sd**2), root, frame.own_skew.T)
+
+
+def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -> Probe:
+    """The marginal of ``g``, roughly: the mean of two opposite points, one SD out in every ``z``."""
+    frame = jax.tree.map(np.ascontiguousarray, frame)
+
+    def probe(g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        y = g[0] - frame.centre
+        pair = [evaluate(model, problem, frame, np.concatenate([y, z])) for z in (signs, -signs)]
+        value = sum(shared + own.sum() for shared, own, _ in pair) / 2
+        return np.array([value]), sum(gradient[None, : len(y)] for *_, gradient in pair) / 2
+
+    return probe
+
+
+def _improve(
+    probe: Probe, normals: Normals, widest: np.ndarray
+) -> tuple[Normals, np.ndarray, np.ndarray]:
+    """One Newton step for every block, none left wider than the SDs in ``widest``.
+
+    ``probe`` gives a value and a gradient per block, and may append more to the gradient. Returns
+    the new normals, the derivatives of all that ``probe`` gave, and the values reached.
+    """
+    centre, root, _ = normals
+    size = centre.shape[1]
+    value, middle = probe(centre)
+    if size == 0:
+        return normals, np.zeros((*middle.shape, 0)), value
+    up, down = (
+        np.stack([probe(centre + reach * root[..., k])[1] for k in range(size)], axis=-1)
+        for reach in (RADIUS, -RADIUS)
+    )
+    bends = (up + down - 2 * middle[..., None])[:, :size] / RADIUS**2
+    slopes = (up - down) / (2 * RADIUS) @ np.linalg.inv(root)
+    # A block whose probes overflowed stays where it is, and probes closer next time.
+    sound = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(bends).all(axis=(1, 2))
+    bends[~sound], slopes[~sound] = 0, 0
+    gradient = np.where(sound[:, None], middle[:, :size], 0)
+
+    scales = widest[:, :, None] * widest[:, None, :]
+    relative = -slopes[:, :size] * scales
+    levels, axes = np.linalg.eigh((relative + relative.mT) / 2)
+    levels = np.clip(levels, 1, None)
+    levels = np.clip(levels, levels[:, -1:] * 1e-12, None)
+    new_root = _root((axes * levels[:, None]) @ axes.mT / scales)
+    new_root[~sound] = root[~sound] * FIRST_WIDTH
+
+    # The gradient averaged over the normal vanishes at its mean. The tilt is what averaging adds.
+    tilt = bends.sum(axis=-1) / 2
+    step = np.matvec(new_root @ new_root.mT, gradient + tilt)
+    centre, value = _line_search(probe, centre, value, step, tilt)
+    third = np.einsum("bik,bik->bk", root, bends)
+    skew = np.clip(SKEW_PER_THIRD_DERIVATIVE * third, -MAX_SKEW, MAX_SKEW)
+    return Normals(centre, new_root, skew), slopes, value
+
+
+def _line_search(
+    probe: Probe, centre: np.ndarray, value: np.ndarray, step: np.ndarray, tilt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Shorten each block's step until it loses no height on the tilted density."""
+    for _ in range(20):
+        reached = probe(centre + step)[0]
+        good = reached + np.vecdot(tilt, step) >= value - 0.05
+        if good.all():
+            break
+        step = np.where(good[:, None], step, step / 3)
+    return centre + np.where(good[:, None], step, 0), np.where(good, reached, value)
+
+
+def _change(before: Normals, after: Normals) -> np.ndarray:
+    widths = [np.linalg.norm(normals.root, axis=-1) for normals in (before, after)]
+    growth = np.abs(np.log(widths[1] / widths[0])).max(axis=1, initial=0)
+    return np.maximum(after.distance(before), growth)
+
+
+def _narrow(centre: np.ndarray, sd: np.ndarray) -> Normals:
+    return Normals(centre, _diagonal(FIRST_WIDTH * sd), np.zeros_like(centre))
+
+
+def _root(precision: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.linalg.cholesky(precision)).mT
+
+
+def _diagonal(rows: np.ndarray) -> np.ndarray:
+    return rows[..., None] * np.eye(rows.shape[-1])
+
+
+def _people_last(blocks: np.ndarray) -> np.ndarray:
+    return np.moveaxis(blocks, 0, -1)

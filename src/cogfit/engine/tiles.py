@@ -1,0 +1,111 @@
+"""Pack ragged trials into rectangles, with participants along the last axis of every array."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from cogfit.model import Model, Prepared
+
+TILE_HEIGHT = 16
+
+
+class Tiles(NamedTuple):
+    """Trials in columns, each of one participant, so that parameters are looked up per column.
+
+    Attributes:
+        owner: Each column's participant; None where column ``i`` is all of participant ``i``.
+        trials: Arrays shaped (row, ..., column). Padding repeats a real trial.
+        counted: For each outcome that these tiles serve, which cells count.
+    """
+
+    owner: Any
+    trials: dict[str, Any]
+    counted: dict[str, Any]
+
+
+class Problem(NamedTuple):
+    """A model's data on the device.
+
+    ``real`` is false for the participants that are padding. The type of ``precision`` is the one
+    that the likelihood is computed in.
+    """
+
+    tiles: tuple[Tiles, ...]
+    covariates: dict[str, Any]
+    real: Any
+    constants: dict[str, Any]
+    precision: Any
+
+
+def padded(size: int) -> int:
+    """Round up to one of four sizes per doubling, so that similar data share compiled code."""
+    step = 1 << max(size.bit_length() - 3, 0)
+    return -(-size // step) * step
+
+
+def pack(model: Model, prepared: Prepared, dtype: type, *, whole: bool = False) -> Problem:
+    """Lay out the data. With ``whole``, and for a learner, each participant is one column."""
+    people = len(prepared.participants)
+    slots = np.arange(padded(people))
+    trials = dict(prepared.trials)
+    observed = {}
+    for name in prepared.outcomes:
+        values = trials[name]
+        seen = ~np.isnan(values).reshape(len(values), -1).any(axis=1)
+        trials[name] = values[np.where(seen, np.arange(len(seen)), seen.argmax())]
+        trials[f"{name}_observed"] = seen
+        if seen.any():
+            observed[name] = seen
+    trials = {name: _cast(values, dtype) for name, values in trials.items()}
+
+    if whole or model.learns:
+        rows = np.arange(len(prepared.owner))
+        tiles = [_tile(trials, observed, prepared.owner, rows, columns=len(slots))]
+    else:
+        tiles = [
+            _tile(trials, {name: seen}, prepared.owner, np.flatnonzero(seen))
+            for name, seen in observed.items()
+        ]
+    covariates = {
+        name: np.moveaxis(values[slots % people], 0, -1)
+        for name, values in prepared.covariates.items()
+    }
+    constants, precision = dict(prepared.constants), np.zeros(len(slots), dtype)
+    with jax.enable_x64(True):
+        return jax.device_put(Problem(tuple(tiles), covariates, slots < people, constants, precision))
+
+
+def _cast(values: np.ndarray, dtype: type) -> np.ndarray:
+    return values.astype(dtype) if np.issubdtype(values.dtype, np.floating) else values
+
+
+def _tile(
+    trials: Mapping[str, np.ndarray],
+    observed: Mapping[str, np.ndarray],
+    owner: np.ndarray,
+    rows: Sequence[int] | np.ndarray,
+    columns: int | None = None,
+) -> Tiles:
+    owner = owner[rows]
+    lengths = np.bincount(owner)
+    place = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+    height = padded(int(lengths.max()))
+    if columns is None:
+        height = min(height, TILE_HEIGHT)
+        column = np.cumsum(place % height == 0) - 1
+        columns = padded(int(column[-1]) + 1)
+        owners = np.full(columns, owner[-1], dtype=np.int32)
+        owners[column] = owner
+    else:
+        column, owners = owner, None
+    source = np.full((height, columns), rows[0])
+    filled = np.zeros((height, columns), dtype=bool)
+    source[place % height, column] = rows
+    filled[place % height, column] = True
+    return Tiles(
+        owners,
+        {name: np.moveaxis(values[source], 1, -1) for name, values in trials.items()},
+        {name: filled & seen[source] for name, seen in observed.items()},
+    )

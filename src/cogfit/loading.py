@@ -1,0 +1,39 @@
+"""Open a saved fit. It holds only arrays and JSON, so opening one runs none of its maker's code."""
+
+import json
+import os
+from pathlib import Path
+
+import xarray as xr
+
+from cogfit.errors import InputError
+from cogfit.families.gaze import Gaze
+from cogfit.families.gcm import GCM
+from cogfit.model import Model
+from cogfit.result import Fit
+from cogfit.tree import FORMAT_VERSION, stored_data
+
+FAMILIES: dict[str, type[Model]] = {"GCM": GCM, "Gaze": Gaze}
+
+
+def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> Fit:
+    """Read a ``fit.nc``, or the one in a folder. A model that is not built in needs ``family``."""
+    path = Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file.")
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+        if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} is in format {found}, and this cogfit reads up to {FORMAT_VERSION}. "
+                "Upgrade cogfit."
+            )
+        name = tree.attrs["family"]
+        family = family or FAMILIES.get(name)
+        if family is None or family.__name__ != name:
+            raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
+        return Fit(family(**json.loads(tree.attrs["model"])), stored_data(tree), tree)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError):
+        raise InputError(f"{path} is damaged, or is not a fit saved by cogfit.") from None

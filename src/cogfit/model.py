@@ -1,0 +1,121 @@
+"""The family contract: all that an engine or a workflow step may know about a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
+
+    from cogfit.data import Data
+    from cogfit.result import Fit
+
+type Values = Mapping[str, Any]
+type Distributions = Mapping[str, Distribution]
+
+
+class Scale(NamedTuple):
+    """How a column was standardised: ``(value - centre) / spread``."""
+
+    centre: float
+    spread: float
+
+
+class Axis(NamedTuple):
+    """The name and the labels of a vector parameter's one axis."""
+
+    name: str
+    labels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Data as a model needs them.
+
+    Attributes:
+        participants: The columns ``cohort`` and ``participant``, a row for each participant.
+        owner: For each trial, its row in ``participants``. Ascending.
+        trials: Arrays whose first axis is the trial: predictors and outcomes.
+        outcomes: Which of ``trials`` are observed. NaN drops a trial from that outcome only.
+        covariates: Arrays whose first axis is the participant, such as age or their own design.
+        constants: Arrays that hold for everybody.
+        axes: The axis of each parameter or derived quantity that is a vector.
+        scaling: The standardisation behind ``trials``, which a fit keeps.
+    """
+
+    participants: pd.DataFrame
+    owner: np.ndarray
+    trials: Mapping[str, np.ndarray]
+    outcomes: Sequence[str]
+    covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
+    constants: Mapping[str, np.ndarray] = field(default_factory=dict)
+    axes: Mapping[str, Axis] = field(default_factory=dict)
+    scaling: Mapping[str, Scale] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """A family of models. Subclasses are frozen dataclasses whose fields are JSON values.
+
+    A family states three things: ``priors``, ``population`` and ``observe``. Each is written
+    with JAX for one participant and one trial, and takes ``given``: a mapping of everything known
+    at that point. That is the constants; then the shared parameters and the participant's
+    covariates; then the participant's own parameters; then a learner's state.
+    """
+
+    dtype: ClassVar[type] = np.float64
+    """The precision of ``observe`` and of stored draws. float32 suits standardised data."""
+
+    @abstractmethod
+    def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
+        """Turn data into arrays, reusing ``scaling`` where it is given."""
+
+    def priors(self, given: Values) -> Distributions:
+        """The parameters that participants share."""
+        return {}
+
+    def population(self, given: Values) -> Distributions:
+        """A participant's own parameters. Latent groups are a mixture, so they are summed out."""
+        return {}
+
+    @abstractmethod
+    def observe(self, given: Values, trial: Values) -> Distributions:
+        """The distribution of each outcome on one trial."""
+
+    def start(self, given: Values) -> Values:
+        """A learner's state before the first trial."""
+        return {}
+
+    def learn(self, given: Values, trial: Values) -> Values:
+        """A learner's state after a trial. Without it, trials are independent.
+
+        A missing outcome holds some valid value, and ``trial["NAME_observed"]`` is false.
+        """
+        return {}
+
+    def derive_shared(self, given: Values) -> Values:
+        """Functions of the shared parameters, to report beside them."""
+        return {}
+
+    def derive_own(self, given: Values) -> Values:
+        """Functions of a participant's parameters, to report beside them."""
+        return {}
+
+    def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
+        """The family's own tables of results, by name."""
+        return {}
+
+    def findings(self, fit: Fit) -> Sequence[str]:
+        """The main results, in sentences."""
+        return []
+
+    @property
+    def learns(self) -> bool:
+        """Whether a participant's trials depend on each other."""
+        return type(self).learn is not Model.learn
