@@ -5,7 +5,7 @@ import os
 import nutpie
 import pandas as pd
 import pymc as pm
-from common import CHAINS, DRAWS, WARMUP, Draws, arguments, gaze_table, time_fits
+from common import CHAINS, DRAWS, Draws, arguments, gaze_table, time_fits
 
 
 def build(table: pd.DataFrame) -> pm.Model:

@@ -8,6 +8,7 @@ from cogfit.errors import InputError
 if TYPE_CHECKING:
     from cogfit.data.choices import read_choices
     from cogfit.data.gaze import read_gaze
+    from cogfit.examples import demo
     from cogfit.families.gaze import Gaze
     from cogfit.families.gcm import GCM
     from cogfit.fitting import fit
@@ -20,6 +21,7 @@ __all__ = [
     "Fit",
     "Gaze",
     "InputError",
+    "demo",
     "fit",
     "load",
     "log_likelihood",
@@ -32,6 +34,7 @@ _MODULES = {
     "GCM": "families.gcm",
     "Fit": "result",
     "Gaze": "families.gaze",
+    "demo": "examples",
     "fit": "fitting",
     "load": "loading",
     "log_likelihood": "likelihood",

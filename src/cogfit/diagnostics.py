@@ -69,7 +69,9 @@ def _summarise(chunk: np.ndarray, interval: float) -> np.ndarray:
 
 def _quantiles(ordered: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     places = np.multiply(shares, ordered.shape[1] - 1)
-    below, above = (ordered[:, end(places).astype(int)].astype(float) for end in (np.floor, np.ceil))
+    below, above = (
+        ordered[:, end(places).astype(int)].astype(float) for end in (np.floor, np.ceil)
+    )
     return (below + (above - below) * (places % 1)).T
 
 

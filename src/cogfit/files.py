@@ -25,7 +25,9 @@ def check_free(folder: Path) -> None:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"{nearest} is not a folder that can be written to. Name another.")
         if nearest == folder and any(not p.name.startswith(".") for p in folder.iterdir()):
-            raise InputError(f"{folder} is not empty, and nothing is overwritten. Name a new folder.")
+            raise InputError(
+                f"{folder} is not empty, and nothing is overwritten. Name a new folder."
+            )
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def log_likelihood(model: Model, data: Data, values: Mapping[str, ArrayLike]) ->
     problem = pack(model, prepared, np.float64)
     people = len(prepared.participants)
     shared, own = _shapes(model, prepared)
-    common, personal = dict(problem.constants), dict(problem.covariates)
+    common, personal = {}, dict(problem.covariates)
     for name, value in _gather(values, prepared).items():
         if name in shared:
             common[name] = _shaped(name, value, shared[name])

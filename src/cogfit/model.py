@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,8 +69,13 @@ class Model(ABC):
     covariates; then the participant's own parameters; then a learner's state.
     """
 
-    dtype: ClassVar[type] = np.float64
-    """The precision of ``observe`` and of stored draws. float32 suits standardised data."""
+    @property
+    def dtype(self) -> type:
+        """The precision of ``observe`` and of stored draws.
+
+        float32 is faster, and suits standardised data with few observations in each trial.
+        """
+        return np.float64
 
     @abstractmethod
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:

@@ -20,7 +20,9 @@ def progress_bar(wanted: bool | Progress) -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn())
     shown = wanted and (console.is_terminal or console.is_jupyter)
-    with Bar(*columns, TimeElapsedColumn(), console=console, transient=True, disable=not shown) as bar:
+    with Bar(
+        *columns, TimeElapsedColumn(), console=console, transient=True, disable=not shown
+    ) as bar:
         task = bar.add_task("Starting")
         yield lambda stage, done, total: bar.update(
             task, description=stage, completed=done, total=total

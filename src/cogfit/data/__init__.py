@@ -32,7 +32,9 @@ def require_kind(data: object, kind: str) -> None:
     """Refuse what the reader for ``kind`` did not make."""
     if not isinstance(data, Data) or data.kind != kind:
         got = f"{data.kind} data" if isinstance(data, Data) else f"a {type(data).__name__}"
-        raise InputError(f"This model needs data from cogfit.read_{kind}(...), and was given {got}.")
+        raise InputError(
+            f"This model needs data from cogfit.read_{kind}(...), and was given {got}."
+        )
 
 
 def index_participants(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

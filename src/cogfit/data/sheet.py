@@ -95,10 +95,14 @@ class Sheet:
         grouped = words[commas].str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}")
         if grouped.all() or words[~missing].str.contains(".", regex=False).any():
             advice = "Write numbers with one decimal mark and no thousands separator."
-            self.refuse(rows(commas), column, f"could hold a decimal or a thousands comma. {advice}")
+            self.refuse(
+                rows(commas), column, f"could hold a decimal or a thousands comma. {advice}"
+            )
         words = words.mask(commas, words.str.replace(",", ".")).mask(missing)
         wrong = ~missing & ~(pd.to_numeric(words, errors="coerce").abs() < MAX_NUMBER)
-        way_out = "Correct it" + ("." if complete else ", or leave the cell empty if it is missing.")
+        way_out = "Correct it" + (
+            "." if complete else ", or leave the cell empty if it is missing."
+        )
         self.refuse(rows(wrong), column, f"is not a usable number. {way_out}")
         if complete:
             self.refuse(rows(missing), column, "stands where a number is needed. Fill it in.")
@@ -220,7 +224,9 @@ def in_order(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         if column.dtype == float:
             return column
         codes, distinct = pd.factorize(column)
-        keys = [re.sub(r"\d+", lambda m: m[0].zfill(20), label) + "\0" + label for label in distinct]
+        keys = [
+            re.sub(r"\d+", lambda m: m[0].zfill(20), label) + "\0" + label for label in distinct
+        ]
         return pd.Series(np.argsort(sorted(range(len(keys)), key=keys.__getitem__))[codes])
 
     return table.sort_values(list(columns), key=rank, kind="stable")

@@ -1,4 +1,7 @@
-"""A model's density in its own coordinates: ``g`` is shared, and ``u`` has a column per person."""
+"""A model's density in its own coordinates: ``g`` is shared, and ``u`` has a column per person.
+
+``shared`` values hold for everybody. ``personal`` values have the participant as their last axis.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from cogfit.engine.parameters import constrain, normal_form
-from cogfit.engine.tiles import Problem, Tiles
+from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles
 from cogfit.model import Model, Values
 
 
@@ -17,67 +20,106 @@ def each[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     return jax.vmap(function, in_axes=-1, out_axes=-1)
 
 
-def shared_values(model: Model, constants: Values, g: jax.Array) -> tuple[Values, jax.Array]:
+def shared_values(model: Model, problem: Problem, g: jax.Array) -> tuple[Values, jax.Array]:
     """The shared parameters by name, and their log prior."""
-    return constrain(model.priors(constants), g)
+    return constrain(model.priors(problem.constants), g)
 
 
 def own_values(
-    model: Model, common: Values, personal: Values, u: jax.Array
+    model: Model, problem: Problem, shared: Values, personal: Values, u: jax.Array
 ) -> tuple[Values, jax.Array]:
     """Every participant's parameters by name, and their log density in the population."""
-    return each(lambda p, free: constrain(model.population({**common, **p}), free))(personal, u)
+    common = {**problem.constants, **shared}
+    return each(lambda mine, u: constrain(model.population({**common, **mine}), u))(personal, u)
 
 
 def population_form(
-    model: Model, problem: Problem, common: Values, personal: Values
+    model: Model, problem: Problem, shared: Values, personal: Values
 ) -> tuple[jax.Array, jax.Array]:
     """The population as a normal on the unconstrained scale: a mean and an SD for each of ``u``."""
-    return each(lambda p, _: normal_form(model.population({**common, **p})))(personal, problem.real)
+    common = {**problem.constants, **shared}
+    form = each(lambda mine, _: normal_form(model.population({**common, **mine})))
+    return form(personal, problem.real)
 
 
 def participant_terms(
-    model: Model, problem: Problem, common: Values, personal: Values, u: jax.Array
+    model: Model, problem: Problem, shared: Values, personal: Values, u: jax.Array
 ) -> jax.Array:
     """Each participant's log population density plus their log likelihood."""
-    own, log_population = own_values(model, common, personal, u)
-    return log_population + log_likelihoods(model, problem, common, {**personal, **own})
+    own, log_population = own_values(model, problem, shared, personal, u)
+    return log_population + log_likelihoods(model, problem, shared, {**personal, **own})
 
 
-def log_likelihoods(model: Model, problem: Problem, common: Values, personal: Values) -> jax.Array:
+def log_likelihoods(model: Model, problem: Problem, shared: Values, personal: Values) -> jax.Array:
     """Each participant's log likelihood. Sums above the tile are in float64."""
 
     def narrow(x: jax.Array) -> jax.Array:
         return x.astype(problem.precision.dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x
 
-    common, personal = jax.tree.map(narrow, (common, personal))
+    constants, shared, personal = jax.tree.map(narrow, (problem.constants, shared, personal))
+    # Without the barrier, XLA works each participant's values out again for each of their tiles.
+    personal = jax.tree.map(jax.lax.optimization_barrier, personal)
+    sums = _learner_sums if model.learns else _tile_sums
     total = jnp.zeros(problem.real.shape)
     for tiles in problem.tiles:
         if tiles.owner is None:
-            total += _tile_sums(model, tiles, common, personal)
+            total += sums(model, tiles, constants, shared, personal)
         else:
-            per_tile = {name: values[..., tiles.owner] for name, values in personal.items()}
-            sums = _tile_sums(model, tiles, common, per_tile).astype(float)
-            total = total.at[tiles.owner].add(sums, indices_are_sorted=True)
+            at = {
+                "indices_are_sorted": True,
+                "mode": "promise_in_bounds",
+                "wrap_negative_indices": False,
+            }
+            per_tile = {name: x.at[..., tiles.owner].get(**at) for name, x in personal.items()}
+            found = sums(model, tiles, constants, shared, per_tile)
+            total = total.at[tiles.owner].add(found.astype(float), **at)
     return total
 
 
-def _tile_sums(model: Model, tiles: Tiles, common: Values, personal: Values) -> jax.Array:
-    def cell(mine: Values, trial: Values, counted: Values) -> Any:
-        outcomes = model.observe({**common, **mine}, trial)
-        return sum(
-            jnp.where(counts, outcomes[name].log_prob(trial[name]).sum(), 0)
-            for name, counts in counted.items()
-        )
+def _trial_term(model: Model, given: Values, trial: Values, counted: Values) -> Any:
+    outcomes = model.observe(given, trial)
+    return sum(
+        jnp.where(counts, outcomes[name].log_prob(trial[name]).sum(), 0)
+        for name, counts in counted.items()
+    )
 
-    rows = (tiles.trials, tiles.counted)
-    if not model.learns:
-        return jax.vmap(partial(each(cell), personal))(*rows).sum(axis=0)
 
-    def sequence(mine: Values, trials: Values, counted: Values) -> jax.Array:
-        def step(state: Values, row: tuple[Values, Values]) -> tuple[Values, jax.Array]:
-            return model.learn({**common, **mine, **state}, row[0]), cell({**mine, **state}, *row)
+def _tile_sums(
+    model: Model, tiles: Tiles, constants: Values, shared: Values, per_tile: Values
+) -> jax.Array:
+    height, width = next(iter(tiles.counted.values())).shape
+    wide = {name: jnp.broadcast_to(x[..., None], (*x.shape, width)) for name, x in shared.items()}
+    per_cell = {name: _repeat_rows(height, x) for name, x in {**wide, **per_tile}.items()}
+    term = each(lambda mine, *trial: _trial_term(model, {**constants, **mine}, *trial))
+    return _sum_rows(jax.vmap(term)(per_cell, tiles.trials, tiles.counted))
 
-        return jax.lax.scan(step, model.start({**common, **mine}), (trials, counted))[1].sum()
 
-    return each(sequence)(personal, *rows)
+def _sum_rows(x: jax.Array) -> jax.Array:
+    """Written out, a short sum fuses with the work before it, which a reduction does not."""
+    return sum(jnp.unstack(x)[1:], x[0]) if len(x) <= TILE_HEIGHT else x.sum(axis=0)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _repeat_rows(height: int, x: jax.Array) -> jax.Array:
+    """A broadcast whose gradient is ``_sum_rows``."""
+    return jnp.broadcast_to(x, (height, *x.shape))
+
+
+_repeat_rows.defvjp(
+    lambda height, x: (_repeat_rows(height, x), None), lambda _h, _, rows: (_sum_rows(rows),)
+)
+
+
+def _learner_sums(
+    model: Model, tiles: Tiles, constants: Values, shared: Values, personal: Values
+) -> jax.Array:
+    def sequence(mine: Values, *rows: Values) -> jax.Array:
+        given = {**constants, **shared, **mine}
+
+        def step(state: Values, row: tuple[Values, ...]) -> tuple[Values, jax.Array]:
+            now = {**given, **state}
+            return model.learn(now, row[0]), _trial_term(model, now, *row)
+
+        return jax.lax.scan(step, model.start(given), rows)[1].sum()
+
+    return each(sequence)(personal, tiles.trials, tiles.counted)

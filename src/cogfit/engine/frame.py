@@ -7,6 +7,7 @@ and the rest their likelihood. With ``u = m + inv(L') bend(z)``, each is centred
 data call for. Any frame is a bijection, so a poor one costs speed and never exactness.
 """
 
+import math
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
@@ -31,12 +32,17 @@ class Frame(NamedTuple):
     shared_skew: Any  # (G,)
     curvature: Any  # H: (P, P, participant)
     pull: Any  # (P, participant)
-    coupling: Any  # C: (G, P, participant)
     own_skew: Any  # (P, participant)
+    coupling: Any  # C: (P, participant, G)
 
     def split(self, x: Any) -> tuple[Any, Any]:
         """A position's ``y`` and ``z``."""
-        return x[: self.centre.size], x[self.centre.size :].reshape(self.pull.shape)
+        y, z = jnp.split(x, [self.centre.size])
+        return y, z.reshape(self.pull.shape)
+
+    def straightened(self) -> "Frame":
+        """The same without its skews, so that it is affine in ``y`` and in ``z``."""
+        return self._replace(shared_skew=0 * self.shared_skew, own_skew=0 * self.own_skew)
 
 
 class Point(NamedTuple):
@@ -58,9 +64,10 @@ def conditional(
     frame: Frame, g: jax.Array, mean: jax.Array, sd: jax.Array, z: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """``m + inv(L') z`` and ``1 / det L``, unrolled so that each step serves all participants."""
-    size = len(z)
+    size, shape = len(z), z.shape
     precision = 1 / (sd * sd)
-    target = frame.pull + precision * mean - jnp.tensordot(g - frame.centre, frame.coupling, 1)
+    shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(shape)
+    precision, target, z = map(jnp.unstack, (precision, frame.pull + precision * mean - shift, z))
     lower: dict[tuple[int, int], jax.Array] = {}
     inverse, forward = [], []
     for j in range(size):
@@ -74,8 +81,8 @@ def conditional(
     for j in reversed(range(size)):
         later = sum(lower[i, j] * u[i] for i in range(j + 1, size))
         u[j] = (forward[j] + z[j] - later) * inverse[j]
-    stacked = jnp.array([u[j] for j in range(size)]).reshape(z.shape)
-    return stacked, jnp.array(inverse).reshape(z.shape)
+    stacked = jnp.array([u[j] for j in range(size)]).reshape(shape)
+    return stacked, jnp.array(inverse).reshape(shape)
 
 
 def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
@@ -83,13 +90,15 @@ def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
     y, z = frame.split(x)
     y, shared_slopes = bend(y, frame.shared_skew)
     g = frame.centre + frame.root @ y
-    shared, log_prior = density.shared_values(model, problem.constants, g)
-    common = {**problem.constants, **shared}
-    mean, sd = density.population_form(model, problem, common, problem.covariates)
+    shared, log_prior = density.shared_values(model, problem, g)
+    mean, sd = density.population_form(model, problem, shared, problem.covariates)
     z, slopes = bend(z, frame.own_skew)
     u, scales = conditional(frame, g, mean, sd, z)
     return Point(
-        shared, log_prior + jnp.log(shared_slopes).sum(), u, jnp.log(slopes * scales).sum(axis=0)
+        shared,
+        log_prior + jnp.log(shared_slopes).sum(),
+        u,
+        jnp.log(math.prod(jnp.unstack(slopes * scales))),
     )
 
 
@@ -98,16 +107,14 @@ def log_terms(
 ) -> tuple[jax.Array, jax.Array]:
     """The log density at a position: the shared term, and one for each participant."""
     point = place(model, problem, frame, x)
-    common = {**problem.constants, **point.shared}
-    terms = density.participant_terms(model, problem, common, problem.covariates, point.u)
+    terms = density.participant_terms(model, problem, point.shared, problem.covariates, point.u)
     padding = -0.5 * jnp.square(frame.split(x)[1]).sum(axis=0)
     return point.shared_term, jnp.where(problem.real, terms + point.log_jacobians, padding)
 
 
-def log_density(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> jax.Array:
-    """The log density at a position, up to a constant."""
-    shared, own = log_terms(model, problem, frame, x)
-    return shared + own.sum()
+def by_block(frame: Frame, shared: Any, own: Any) -> Any:
+    """The log density of each independent block: one in all, unless nothing is shared."""
+    return (shared + own.sum())[None] if frame.centre.size else own
 
 
 @Program
@@ -124,10 +131,10 @@ def report(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -
     def one(x: jax.Array) -> Any:
         point = place(model, problem, frame, x)
         common = {**problem.constants, **point.shared}
-        own, _ = density.own_values(model, common, problem.covariates, point.u)
-        derived = density.each(
-            lambda mine, _: OrderedDict(model.derive_own({**common, **mine}))
-        )({**problem.covariates, **own}, problem.real)
+        own, _ = density.own_values(model, problem, point.shared, problem.covariates, point.u)
+        derived = density.each(lambda mine, _: OrderedDict(model.derive_own({**common, **mine})))(
+            {**problem.covariates, **own}, problem.real
+        )
         return OrderedDict(point.shared | model.derive_shared(common)), OrderedDict(own | derived)
 
     return jax.tree.map(lambda x: x.astype(model.dtype), jax.vmap(one)(positions))

@@ -1,4 +1,9 @@
-"""BlackJAX's kernels on the frame's density, compiled to run a batch of transitions at a time."""
+"""Transition kernels on the frame's density, compiled to run a batch of transitions at a time.
+
+A block is what accepts or rejects as one: the whole position, or each participant where nothing
+is shared. It is the last axis of every array here. BlackJAX is imported only on tracing, since a
+program that comes from the cache does not need it.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from cogfit.engine.frame import Frame, log_density, log_terms
+from cogfit.engine.frame import Frame, by_block, log_terms
 from cogfit.engine.modes import Modes, jump
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem
@@ -19,26 +24,27 @@ PATH = (1.3, 2.1)
 MAX_STEPS = 64
 MAX_DOUBLINGS = 10
 JUMPS_PER_DRAW = 4
+LEAPS_PER_DRAW = 2
+MAX_LEAP_SIZE = 8
+BLOCK = "block"
 
 type Kernel = Literal["rotation", "nuts"]
+type Density = Callable[[jax.Array], jax.Array]
+
+_each_block = partial(jax.vmap, in_axes=-1, out_axes=-1, axis_name=BLOCK)
 
 
 class Chain(NamedTuple):
-    """A chain between batches.
-
-    The last axis is the block that accepts or rejects as one: the whole position, or each
-    participant where nothing is shared.
-    """
+    """A chain between transitions."""
 
     position: Any  # (size, block)
-    log_density: Any  # (block,)
-    gradient: Any  # (size, block)
+    log_density: Any
     inverse_mass: Any  # (size, block)
-    step_size: Any  # (block,)
+    step_size: Any
 
 
 class Stats(NamedTuple):
-    """What each transition did, under ArviZ's names."""
+    """What a transition did, under ArviZ's names."""
 
     lp: Any
     energy: Any
@@ -47,23 +53,6 @@ class Stats(NamedTuple):
     n_steps: Any
     diverging: Any
     reached_max_treedepth: Any
-
-
-def rotation_integrator(log_density: Callable[..., Any], _kinetic_energy: Any) -> Any:
-    """Split HMC (Shahbaba, Lan, Johnson and Neal 2014), for a unit mass.
-
-    The standard normal part of the density is a rotation, done exactly. Only the rest kicks.
-    """
-    value_and_grad = jax.value_and_grad(log_density)
-
-    def step(state: Any, size: jax.Array) -> Any:
-        x, p, _, gradient = state
-        p += size / 2 * (gradient + x)
-        x, p = jnp.cos(size) * x + jnp.sin(size) * p, jnp.cos(size) * p - jnp.sin(size) * x
-        value, gradient = value_and_grad(x)
-        return type(state)(x, p + size / 2 * (gradient + x), value, gradient)
-
-    return step
 
 
 @Program
@@ -79,88 +68,135 @@ def advance(
     kernel: Kernel,
 ) -> tuple[Chain, jax.Array, Stats]:
     """Run a batch. Unless ``target`` is zero, adapt the step towards that acceptance rate."""
-    path_key, key = jax.random.split(jax.random.key(seed, impl="philox4x32"))
-    paths = jax.random.uniform(path_key, (BATCH,), minval=PATH[0], maxval=PATH[1])
-    keys = jax.random.split(key, len(chain.step_size))
-    run = partial(_run, model, kernel, paths, target)
-
-    if frame.centre.size:
-        whole = run(problem, frame, modes, jax.tree.map(lambda x: x[..., 0], chain), keys[0])
-        return jax.tree.map(lambda x: x[..., None], whole)
-
-    def alone(index: jax.Array, chain: Chain, key: jax.Array) -> Any:
-        mine = partial(jax.tree.map, lambda x: x[..., index, None])
-        return run(
-            mine(problem._replace(constants={}))._replace(constants=problem.constants),
-            Frame(*frame[:3], *mine(frame[3:])),
-            modes and Modes(*modes[:4], *mine(modes[4:])),
-            chain,
-            key,
-        )
-
-    blocks = jax.vmap(alone, in_axes=-1, out_axes=-1, axis_name="participant")
-    return blocks(jnp.arange(len(keys)), chain, keys)
-
-
-def _run(
-    model: Model,
-    kernel: Kernel,
-    paths: jax.Array,
-    target: jax.Array,
-    problem: Problem,
-    frame: Frame,
-    modes: Modes | None,
-    chain: Chain,
-    key: jax.Array,
-) -> tuple[Chain, jax.Array, Stats]:
-    # Imported here because a program loaded from the cache does not need them.
     from blackjax.adaptation.step_size import dual_averaging_adaptation
-    from blackjax.mcmc import hmc, nuts
 
-    density = partial(log_density, model, problem, frame)
+    terms = partial(log_terms, model, problem, frame)
     start_tuning, tune, tuned = dual_averaging_adaptation(target, gamma=0.1)
 
-    def rotate(key: jax.Array, state: Any, size: jax.Array, path: jax.Array) -> tuple[Any, ...]:
-        steps = jnp.clip(jnp.ceil(path / size), 1, MAX_STEPS).astype(int)
-        if not frame.centre.size:  # Participants run in lockstep, so extra steps are free.
-            steps = jax.lax.pmax(steps, "participant")
-        size = jnp.minimum(size, path / steps)
-        unit = jnp.ones(len(chain.position))
-        state, info = hmc.build_kernel(rotation_integrator)(key, state, density, size, unit, steps)
-        return state, info, False
+    def density(position: jax.Array) -> jax.Array:
+        return by_block(frame, *terms(position.ravel()))
 
-    def turn(key: jax.Array, state: Any, size: jax.Array, _path: jax.Array) -> tuple[Any, ...]:
-        if modes:
-            keys = jax.random.split(key, JUMPS_PER_DRAW + 1)
-            terms, key = partial(log_terms, model, problem, frame), keys[-1]
-            position = jax.lax.fori_loop(
-                0, JUMPS_PER_DRAW, lambda i, x: jump(keys[i], x, frame, modes, terms), state.position
-            )
-            state = hmc.init(position, density)
-        mass = chain.inverse_mass
-        state, info = nuts.build_kernel()(key, state, density, size, mass, MAX_DOUBLINGS)
-        return state, info, info.num_trajectory_expansions >= MAX_DOUBLINGS
-
-    def transition(carry: tuple[Any, Any], inputs: tuple[jax.Array, jax.Array]) -> Any:
-        state, tuning = carry
-        size = jnp.where(target > 0, jnp.exp(tuning.log_step_size), chain.step_size)
-        move = rotate if kernel == "rotation" else turn
-        state, info, too_deep = move(inputs[0], state, size, inputs[1])
-        stats = Stats(
-            state.logdensity,
-            info.energy,
-            info.acceptance_rate,
-            size,
-            info.num_integration_steps,
-            info.is_divergent,
-            too_deep,
+    def transition(carry: tuple[Chain, Any], keys: jax.Array) -> Any:
+        now, tuning = carry
+        now = now._replace(
+            step_size=jnp.where(target > 0, jnp.exp(tuning.log_step_size), now.step_size)
         )
-        return (state, tune(tuning, info.acceptance_rate)), (state.position, stats)
+        if modes:
+            x, _ = jax.lax.scan(
+                lambda x, key: (jump(key, x, frame, modes, terms), None),
+                now.position.ravel(),
+                jax.random.split(keys[0], JUMPS_PER_DRAW),
+            )
+            now = now._replace(position=x.reshape(now.position.shape))
+        elif kernel == "rotation" and len(now.position) <= MAX_LEAP_SIZE:
+            now = _leap(keys[0], now, density)
+        position, stats = (_rotate if kernel == "rotation" else _nuts)(keys[1], now, density)
+        now = now._replace(position=position, log_density=stats.lp)
+        return (now, _each_block(tune)(tuning, stats.acceptance_rate)), (position, stats)
 
+    keys = jax.random.split(jax.random.key(seed, impl="philox4x32"), (BATCH, 2))
     # Dual averaging pulls towards ten times its first step, which suits only a blind start.
-    tuning = start_tuning(chain.step_size)._replace(mu=jnp.log(chain.step_size))
-    (state, tuning), (positions, stats) = jax.lax.scan(
-        transition, (hmc.HMCState(*chain[:3]), tuning), (jax.random.split(key, BATCH), paths)
-    )
+    tuning = _each_block(start_tuning)(chain.step_size)._replace(mu=jnp.log(chain.step_size))
+    (chain, tuning), (positions, stats) = jax.lax.scan(transition, (chain, tuning), keys)
     step_size = jnp.where(target > 0, jnp.minimum(tuned(tuning), PATH[1]), chain.step_size)
-    return Chain(*state, chain.inverse_mass, step_size), positions, stats
+    return chain._replace(step_size=step_size), positions, stats
+
+
+def _rotate(key: jax.Array, chain: Chain, density: Density) -> tuple[jax.Array, Stats]:
+    """Hamiltonian Monte Carlo with ``_rotation_integrator``, over a path of random length."""
+    from blackjax.mcmc import hmc
+
+    keys = jax.random.split(key, len(chain.step_size) + 1)
+    path = jax.random.uniform(keys[0], minval=PATH[0], maxval=PATH[1])
+    # Blocks run in lockstep, so all take as many steps as the one that needs most.
+    steps = jnp.clip(jnp.ceil(path / chain.step_size.min()), 1, MAX_STEPS).astype(int)
+    kernel = hmc.build_kernel(partial(_rotation_integrator, steps))
+
+    def move(key: jax.Array, chain: Chain) -> tuple[jax.Array, Stats]:
+        size, unit = jnp.minimum(chain.step_size, path / steps), jnp.ones(len(chain.position))
+        state = hmc.HMCState(chain.position, chain.log_density, None)
+        state, info = kernel(key, state, _one_block(density), size, unit, 1)
+        return state.position, _stats(state, info, size, steps, too_deep=False)
+
+    return _each_block(move)(keys[1:], chain)
+
+
+def _rotation_integrator(steps: jax.Array, density: Density, _kinetic_energy: Any) -> Any:
+    """Split HMC for a unit mass: rotate, kick, rotate (Casas, Sanz-Serna and Shaw 2022).
+
+    The standard normal part of the density is a rotation, done exactly. Only the rest kicks.
+    BlackJAX sees the whole path as one step, so that the density itself is needed only at its end.
+    """
+
+    def path(state: Any, size: jax.Array) -> Any:
+        cos, sin = jnp.cos(size / 2), jnp.sin(size / 2)
+
+        def turn(x: jax.Array, p: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return cos * x + sin * p, cos * p - sin * x
+
+        def step(_: int, phase: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            x, p = turn(*phase)
+            return turn(x, p + size * (jax.grad(density)(x) + x))
+
+        x, p = jax.lax.fori_loop(0, steps, step, (state.position, state.momentum))
+        return type(state)(x, p, density(x), None)
+
+    return path
+
+
+def _leap(key: jax.Array, chain: Chain, density: Density) -> Chain:
+    """Offer each block fresh draws from a Student's t with 2 degrees of freedom (Tierney 1994).
+
+    In a few dimensions most are accepted, and they free a chain from a long, flat tail at once.
+    """
+    size, blocks = chain.position.shape
+    normal_key, exponential_key = jax.random.split(key)
+    scales, bars = jax.random.exponential(exponential_key, (2, LEAPS_PER_DRAW, blocks))
+    offers = jax.random.normal(normal_key, (LEAPS_PER_DRAW, size, blocks)) / jnp.sqrt(
+        scales[:, None]
+    )
+
+    def log_weight(chain: Chain) -> jax.Array:
+        square = jnp.square(chain.position).sum(axis=0)
+        return chain.log_density + (1 + size / 2) * jnp.log1p(square / 2)
+
+    def step(chain: Chain, inputs: tuple[jax.Array, jax.Array]) -> tuple[Chain, None]:
+        offer = chain._replace(position=inputs[0], log_density=density(inputs[0]))
+        accepted = log_weight(offer) - log_weight(chain) > -inputs[1]
+        return jax.tree.map(partial(jnp.where, accepted), offer, chain), None
+
+    return jax.lax.scan(step, chain, (offers, bars))[0]
+
+
+def _nuts(key: jax.Array, chain: Chain, density: Density) -> tuple[jax.Array, Stats]:
+    """The No-U-Turn sampler (Hoffman and Gelman 2014), which assumes nothing about the shape."""
+    from blackjax.mcmc import nuts
+
+    def move(key: jax.Array, chain: Chain) -> tuple[jax.Array, Stats]:
+        mine, tuning = _one_block(density), (chain.step_size, chain.inverse_mass, MAX_DOUBLINGS)
+        state, info = nuts.build_kernel()(key, nuts.init(chain.position, mine), mine, *tuning)
+        too_deep = info.num_trajectory_expansions >= MAX_DOUBLINGS
+        return state.position, _stats(state, info, tuning[0], info.num_integration_steps, too_deep)
+
+    return _each_block(move)(jax.random.split(key, len(chain.step_size)), chain)
+
+
+def _stats(state: Any, info: Any, size: Any, steps: Any, too_deep: Any) -> Stats:
+    rate, diverging = info.acceptance_rate, info.is_divergent
+    return Stats(state.logdensity, info.energy, rate, size, steps, diverging, too_deep)
+
+
+def _one_block(density: Density) -> Density:
+    """One block's log density, for a kernel under ``_each_block``.
+
+    The blocks are gathered and evaluated together, so that their trials can stay in tiles.
+    """
+
+    def value_and_gradient(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        values, backward = jax.vjp(density, jax.lax.all_gather(x, BLOCK, axis=1))
+        mine = jax.lax.axis_index(BLOCK)
+        return values[mine], backward(jnp.ones_like(values))[0][:, mine]
+
+    block = jax.custom_vjp(lambda x: value_and_gradient(x)[0])
+    block.defvjp(value_and_gradient, lambda gradient, weight: (weight * gradient,))
+    return block

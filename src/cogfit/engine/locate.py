@@ -5,7 +5,8 @@ Gradients are probed a posterior's width apart, not differentiated at a point: d
 the skew for nothing, is not misled by kinks, and needs no second derivative compiled.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,13 +16,14 @@ import numpy as np
 from cogfit.engine import density
 from cogfit.engine.frame import Frame, evaluate
 from cogfit.engine.parameters import normal_form
-from cogfit.engine.program import Program
+from cogfit.engine.program import Program, on_device
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model, Values
 
 RADIUS = np.sqrt(3)  # The Gauss-Hermite rule of three points.
 MAX_ROUNDS = 40
-SETTLED = 0.2
+NEAR = 4.0
+SETTLED = 0.25
 FIRST_WIDTH = 0.1
 SKEW_PER_THIRD_DERIVATIVE = 0.8
 MAX_SKEW = 0.7
@@ -49,6 +51,23 @@ class Normals(NamedTuple):
         return np.linalg.slogdet(self.root).logabsdet
 
 
+class Pace:
+    """The share of its Newton step that each block takes: halved when it swings to and fro."""
+
+    def __init__(self, blocks: int) -> None:
+        self.rate, self.moved = np.ones(blocks), np.zeros(blocks)
+        self.last: Any = np.zeros((blocks, 1))
+
+    def update(self, wanted: np.ndarray) -> np.ndarray:
+        """The shares, given the change that each block wants, in SDs."""
+        reversed_by = -(wanted * self.last).sum(axis=1) / np.square(self.last).sum(axis=1)
+        size = np.abs(wanted).max(axis=1)
+        swings = (reversed_by > 0.4) & (size < NEAR)
+        self.rate = np.where(swings, self.rate / 2, np.minimum(1.2 * self.rate, 1))
+        self.last, self.moved = wanted, self.rate * size
+        return self.rate
+
+
 class Approximation(NamedTuple):
     """A frame, the normals that it was built from, and a rough log of the mass around it."""
 
@@ -67,8 +86,8 @@ def prior_form(model: Model, constants: Values) -> Any:
 @Program
 def population_form(model: Model, problem: Problem, g: jax.Array) -> Any:
     """The population at ``g`` as normals, a row for each participant."""
-    common = {**problem.constants, **density.shared_values(model, problem.constants, g)[0]}
-    mean, sd = density.population_form(model, problem, common, problem.covariates)
+    shared, _ = density.shared_values(model, problem, g)
+    mean, sd = density.population_form(model, problem, shared, problem.covariates)
     return mean.T, sd.T
 
 
@@ -80,10 +99,8 @@ def probe_participants(model: Model, problem: Problem, g: jax.Array, u: jax.Arra
     """
 
     def terms(u: jax.Array, copies: jax.Array) -> tuple[jax.Array, jax.Array]:
-        shared, _ = density.each(lambda g: density.shared_values(model, problem.constants, g))(
-            copies
-        )
-        given = (problem.constants, {**problem.covariates, **shared})
+        shared, _ = density.each(lambda g: density.shared_values(model, problem, g))(copies)
+        given: tuple[Values, Values] = ({}, {**problem.covariates, **shared})
         mean, sd = density.population_form(model, problem, *given)
         form = -0.5 * jnp.square((jax.lax.stop_gradient(u) - mean) / sd).sum(axis=0)
         total = density.participant_terms(model, problem, *given, u)
@@ -94,17 +111,16 @@ def probe_participants(model: Model, problem: Problem, g: jax.Array, u: jax.Arra
     return total, jnp.concatenate(gradients).T
 
 
-def refine(
-    model: Model, problem: Problem, g: np.ndarray, offsets: np.ndarray
-) -> Iterator[Approximation]:
-    """Ever better approximations, from ``g`` with participants ``offsets`` SDs from its mean."""
+def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Approximation:
+    """The approximation reached from a start, where ``u`` has a row for each participant."""
     prior_sd = prior_form(model, problem.constants)[1][None]
     mean, sd = population_form(model, problem, g)
-    shared, own = _narrow(g[None], prior_sd), _narrow(mean + offsets * sd, sd)
+    shared, own = _narrow(g[None], prior_sd), _narrow(u, sd)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
+    shared_pace, own_pace = Pace(1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
-        before = (shared, own)
-        own, slopes, _ = _improve(lambda u, g=g: probe_participants(model, problem, g, u), own, sd)
+        probe = partial(probe_participants, model, problem, g)
+        own, slopes, _ = _improve(probe, own, sd, own_pace)
         inverse = np.linalg.inv(own.root)
         precision = inverse.mT @ inverse
         frame = Frame(
@@ -113,11 +129,11 @@ def refine(
             shared_skew=np.zeros(len(g)),
             curvature=_people_last(precision - _diagonal(sd**-2)),
             pull=_people_last(np.matvec(precision, own.centre) - mean / sd**2),
-            coupling=_people_last(-slopes[:, mean.shape[1] :]),
+            coupling=-slopes[:, mean.shape[1] :].transpose(2, 0, 1),
             own_skew=_people_last(own.skew),
         )
         marginal = _marginal(model, problem, frame, signs)
-        shared, _, value = _improve(marginal, shared, prior_sd)
+        shared, _, value = _improve(marginal, shared, prior_sd, shared_pace)
 
         g = shared.centre[0]
         mean, sd = population_form(model, problem, g)
@@ -126,28 +142,27 @@ def refine(
             centre=g,
             root=shared.root[0],
             shared_skew=shared.skew[0],
-            pull=frame.pull - np.tensordot(g - frame.centre, frame.coupling, 1),
+            pull=frame.pull - frame.coupling @ (g - frame.centre),
         )
-        yield Approximation(frame, shared, own, float(value[0] + shared.log_volume[0]))
-        real = np.asarray(problem.real)
-        if max(_change(before[0], shared).max(), _change(before[1], own)[real].max()) < SETTLED:
-            return
+        if max(shared_pace.moved[0], own_pace.moved[np.asarray(problem.real)].max()) < SETTLED:
+            break
+    return Approximation(frame, shared, own, float(value[0] + shared.log_volume[0]))
 
 
 def participants_given(frame: Frame, g: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Normals:
     """The frame's normal for each participant at ``g``, where the population has this form."""
     precision = np.moveaxis(frame.curvature, -1, 0) + _diagonal(sd**-2)
-    pull = frame.pull - np.tensordot(g - frame.centre, frame.coupling, 1)
+    pull = frame.pull - frame.coupling @ (g - frame.centre)
     root = _root(precision)
     return Normals(np.matvec(root @ root.mT, pull.T + mean / sd**2), root, frame.own_skew.T)
 
 
 def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -> Probe:
     """The marginal of ``g``, roughly: the mean of two opposite points, one SD out in every ``z``."""
-    frame = jax.tree.map(np.ascontiguousarray, frame)
+    centre, frame = frame.centre, on_device(frame)
 
     def probe(g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        y = g[0] - frame.centre
+        y = g[0] - centre
         pair = [evaluate(model, problem, frame, np.concatenate([y, z])) for z in (signs, -signs)]
         value = sum(shared + own.sum() for shared, own, _ in pair) / 2
         return np.array([value]), sum(gradient[None, : len(y)] for *_, gradient in pair) / 2
@@ -156,7 +171,7 @@ def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -
 
 
 def _improve(
-    probe: Probe, normals: Normals, widest: np.ndarray
+    probe: Probe, normals: Normals, widest: np.ndarray, pace: Pace
 ) -> tuple[Normals, np.ndarray, np.ndarray]:
     """One Newton step for every block, none left wider than the SDs in ``widest``.
 
@@ -190,7 +205,9 @@ def _improve(
     # The gradient averaged over the normal vanishes at its mean. The tilt is what averaging adds.
     tilt = bends.sum(axis=-1) / 2
     step = np.matvec(new_root @ new_root.mT, gradient + tilt)
-    centre, value = _line_search(probe, centre, value, step, tilt)
+    rate = pace.update(_change(normals, Normals(centre + step, new_root, normals.skew)))[:, None]
+    centre, value = _line_search(probe, centre, value, rate * step, tilt)
+    new_root = root + rate[..., None] * (new_root - root)
     third = np.einsum("bik,bik->bk", root, bends)
     skew = np.clip(SKEW_PER_THIRD_DERIVATIVE * third, -MAX_SKEW, MAX_SKEW)
     return Normals(centre, new_root, skew), slopes, value
@@ -210,9 +227,9 @@ def _line_search(
 
 
 def _change(before: Normals, after: Normals) -> np.ndarray:
-    widths = [np.linalg.norm(normals.root, axis=-1) for normals in (before, after)]
-    growth = np.abs(np.log(widths[1] / widths[0])).max(axis=1, initial=0)
-    return np.maximum(after.distance(before), growth)
+    """For each block, the shift of its centre in SDs, then the log growth of its variances."""
+    variances = [np.square(normals.root).sum(axis=-1) for normals in (before, after)]
+    return np.hstack([-after.standardise(before.centre), np.log(variances[1] / variances[0])])
 
 
 def _narrow(centre: np.ndarray, sd: np.ndarray) -> Normals:

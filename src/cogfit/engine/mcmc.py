@@ -11,9 +11,8 @@ import pandas as pd
 
 from cogfit.cores import available_cores
 from cogfit.diagnostics import summarise
-from cogfit.engine.frame import Frame, evaluate, report
+from cogfit.engine.frame import Frame, by_block, evaluate, report
 from cogfit.engine.kernels import BATCH, MAX_STEPS, PATH, Chain, Kernel, Stats, advance
-from cogfit.engine.locate import prior_form
 from cogfit.engine.modes import Modes, search
 from cogfit.engine.tiles import Problem, pack
 from cogfit.errors import InputError
@@ -40,7 +39,7 @@ class Method(NamedTuple):
 
 
 LADDER = (
-    Method("rotation", 0.87, 2),
+    Method("rotation", 0.89, 2),
     Method("rotation", 0.98, 3),
     Method("nuts", 0.9, 12),
     Method("nuts", 0.99, 12),
@@ -76,8 +75,7 @@ def sample(
 ) -> Run:
     """Draw from the posterior: ``draws`` per chain, or as many as a clean verdict takes."""
     progress("Locating the posterior", 0, 1)
-    nothing_shared = not prior_form(model, dict(prepared.constants))[0].size
-    problem = pack(model, prepared, model.dtype, whole=nothing_shared)
+    problem = pack(model, prepared, model.dtype)
     rng = np.random.default_rng(seed)
     frame, modes = search(model, problem, rng)
     methods = [method for method in LADDER if modes is None or method.kernel == "nuts"]
@@ -85,7 +83,9 @@ def sample(
     with ThreadPoolExecutor(min(chains, available_cores())) as pool:
         for method in methods:
             last = method == methods[-1]
-            sampler = Sampler(model, problem, frame, modes, method, rng.spawn(chains), pool, progress)
+            sampler = Sampler(
+                model, problem, frame, modes, method, rng.spawn(chains), pool, progress
+            )
             if not sampler.warm_up():
                 continue
             wanted = draws or math.ceil(FIRST_DRAWS / chains)
@@ -176,9 +176,9 @@ class Sampler:
                 break
         else:
             raise InputError("The model's density has no finite gradient near the posterior.")
-        value = np.array([shared + own.sum()]) if y.size else own
-        x, gradient = x.reshape(-1, len(value)), gradient.reshape(-1, len(value))
-        return Chain(x, value, gradient, np.ones_like(x), np.full(len(value), 0.3))
+        value = by_block(frame, shared, own)
+        x = x.reshape(-1, len(value))
+        return Chain(x, value, np.ones_like(x), np.full(len(value), 0.3))
 
     def _advance(self, index: int, acceptance: float) -> tuple[np.ndarray, Stats]:
         self.chains[index], positions, stats = advance(

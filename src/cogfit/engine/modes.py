@@ -9,10 +9,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import ndtri
 
 from cogfit.engine.frame import Frame, evaluate
-from cogfit.engine.locate import Approximation, participants_given, population_form, prior_form, refine
+from cogfit.engine.locate import (
+    Approximation,
+    Normals,
+    participants_given,
+    population_form,
+    prior_form,
+    refine,
+)
+from cogfit.engine.program import on_device
 from cogfit.engine.tiles import Problem
 from cogfit.errors import InputError
 from cogfit.model import Model
@@ -38,40 +47,81 @@ class Modes(NamedTuple):
     own_log_volume: Any  # (mode, participant)
 
 
+@np.errstate(all="ignore")  # Far starts overflow, which every step allows for.
 def search(model: Model, problem: Problem, rng: np.random.Generator) -> tuple[Frame, Modes | None]:
     """The frame of the heaviest mode, and all modes that matter if there are several."""
-    mean, sd = prior_form(model, problem.constants)
-    shape = population_form(model, problem, mean)[0].shape
-    real = np.asarray(problem.real)
-    count = 4 if len(mean) + shape[1] > 10 else 8  # Fewer starts where each costs more.
-    starts = [(mean, np.zeros(shape))]
-    starts += zip(mean + sd * _scatter(rng, count, mean.shape), _scatter(rng, count, shape), strict=True)
+    g_mean, g_sd = prior_form(model, problem.constants)
+    u_mean, _ = population_form(model, problem, g_mean)
+    found = [refine(model, problem, g_mean, u_mean)]
+    climber = Climber(model, problem, found[0])
 
-    found: list[Approximation] = []
-    for g, offsets in starts:
-        with np.errstate(all="ignore"):  # Far starts overflow, which ``refine`` allows for.
-            for approximation in refine(model, problem, g, offsets):
-                if any(_same(known, approximation, real) for known in found):
-                    break
-            else:
-                if np.isfinite(approximation.log_mass):
-                    found.append(approximation)
-    if not found:
+    count = 4 if len(g_mean) + u_mean.shape[1] > 10 else 8  # Fewer where each costs more.
+    g_offsets, u_offsets = _scatter(rng, count, g_mean.shape), _scatter(rng, count, u_mean.shape)
+    for g, offsets in zip(g_mean + g_sd * g_offsets, u_offsets, strict=True):
+        mean, sd = population_form(model, problem, g)
+        if elsewhere := climber.new_top(g, mean + offsets * sd):
+            new = refine(model, problem, *elsewhere)
+            if not any(_same(known, new, np.asarray(problem.real)) for known in found):
+                found.append(new)
+    if not (found := [known for known in found if np.isfinite(known.log_mass)]):
         raise InputError(
             "The data are impossible under this model at every starting point. Check that each "
             "outcome lies within the range of its distribution."
         )
 
-    main, *others = sorted(found, key=lambda approximation: -approximation.log_mass)
-    straight = main.frame._replace(
-        shared_skew=np.zeros_like(main.frame.shared_skew),
-        own_skew=np.zeros_like(main.frame.own_skew),
-    )
-    kept = [other for other in others if _matters(model, problem, straight, main, other)]
+    main, *others = sorted(found, key=lambda known: -known.log_mass)
+    described = [_describe(model, problem, main, mode) for mode in (main, *others)]
+    frame = on_device(main.frame.straightened())
+    kept = [mode for mode in described[1:] if _matters(model, problem, frame, mode)]
     if not kept:
-        return main.frame, None
-    described = [_describe(model, problem, main, mode) for mode in (main, *kept)]
-    return straight, Modes(*map(np.stack, zip(*described, strict=True)))
+        return on_device(main.frame), None
+    return frame, Modes(*map(np.stack, zip(described[0], *kept, strict=True)))
+
+
+class Climber:
+    """Goes uphill in a known mode's frame, at a small part of the cost of fitting a new frame."""
+
+    def __init__(self, model: Model, problem: Problem, known: Approximation) -> None:
+        self.model, self.problem, self.known = model, problem, known
+        self.frame = on_device(known.frame.straightened())
+        self.tops: list[np.ndarray] = []
+        self.new_top(known.frame.centre, known.own.centre)
+
+    def new_top(self, g: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The top above a start, unless an earlier climb ended there."""
+        if not np.isfinite(self.known.log_mass):
+            return g, u
+        x = np.append(self.known.shared.standardise(g[None]), self._own(g).standardise(u).T)
+        options = {"maxiter": 200, "ftol": 0, "gtol": 0.1}
+        for _ in range(4):  # L-BFGS gives up when a step overflows, but can begin again from there.
+            result = minimize(
+                self._depth, x, jac=True, method="L-BFGS-B", callback=self._stop, options=options
+            )
+            x = result.x
+            if self._arrived(x):
+                return None
+            if np.abs(result.jac).max() < options["gtol"]:
+                break
+        self.tops.append(x)
+        g = self.known.frame.centre + self.known.frame.root @ x[: len(g)]
+        own = self._own(g)
+        return g, own.centre + np.matvec(own.root, x[len(g) :].reshape(u.T.shape).T)
+
+    def _own(self, g: np.ndarray) -> Normals:
+        form = population_form(self.model, self.problem, g)
+        return participants_given(self.known.frame, g, *form)
+
+    def _depth(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        shared, own, gradient = evaluate(self.model, self.problem, self.frame, x)
+        value = -(shared + own.sum())
+        return (value, -gradient) if np.isfinite(value + gradient.sum()) else (1e30, 0 * x)
+
+    def _arrived(self, x: np.ndarray) -> bool:
+        return any(np.abs(x - top).max() < SAME_MODE for top in self.tops)
+
+    def _stop(self, x: np.ndarray) -> None:
+        if self._arrived(x):
+            raise StopIteration
 
 
 def _scatter(rng: np.random.Generator, count: int, shape: Sequence[int]) -> np.ndarray:
@@ -103,11 +153,8 @@ def _describe(model: Model, problem: Problem, main: Approximation, mode: Approxi
     )
 
 
-def _matters(
-    model: Model, problem: Problem, frame: Frame, main: Approximation, other: Approximation
-) -> bool:
+def _matters(model: Model, problem: Problem, frame: Frame, mode: Modes) -> bool:
     """Whether a valley parts it from the main mode, for all or for someone, and it has mass."""
-    mode = _describe(model, problem, main, other)
     there = np.concatenate([mode.shared_centre, mode.own_centre.ravel()])
     own_only = np.concatenate([0 * mode.shared_centre, mode.own_centre.ravel()])
     path = np.linspace(0, 1, 9)

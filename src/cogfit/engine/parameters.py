@@ -12,17 +12,22 @@ from numpyro.distributions import constraints
 from cogfit.model import Distributions
 
 VAGUE_SD = 2.0
-"""The spread assumed on a log or logit scale, where a distribution does not tell."""
+"""The spread assumed on a log scale, where a distribution does not tell."""
+BOUNDED_SD = 1.1
+"""That on a probit scale, where a uniform has 1."""
 
 
 def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, Any], jax.Array]:
     """The named values at ``free``, and their log density on the unconstrained scale."""
     values: dict[str, Any] = OrderedDict()  # JAX sorts a plain dict by key.
-    total, used = jnp.zeros(()), 0
-    for name, distribution in distributions.items():
-        shape = _free_shape(distribution)
-        part = free[used : used + math.prod(shape)].reshape(shape)
-        used += part.size
+    total = jnp.zeros(())
+    shapes = [_free_shape(distribution) for distribution in distributions.values()]
+    parts = jax.lax.split(free, [math.prod(shape) for shape in shapes]) if shapes else []
+    for (name, distribution), shape, flat in zip(distributions.items(), shapes, parts, strict=True):
+        part = flat.reshape(shape)
+        if _bounded(distribution):
+            part, log_slopes = _probit_to_logit(part)
+            total += log_slopes.sum()
         transform = dist.biject_to(distribution.support)
         values[name] = value = transform(part)
         total += distribution.log_prob(value).sum()
@@ -43,6 +48,21 @@ def normal_form(distributions: Distributions) -> tuple[jax.Array, jax.Array]:
     return mean, sd
 
 
+def _bounded(distribution: dist.Distribution) -> bool:
+    support = getattr(distribution.support, "base_constraint", distribution.support)
+    return isinstance(support, constraints.interval | type(constraints.simplex))
+
+
+def _probit_to_logit(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Close to ``logit(ndtr(x))``, with the log of its slope.
+
+    A posterior that reaches a bound has an exponential tail on the logit scale, where chains
+    linger. On this scale the tail is a normal's.
+    """
+    square = 8 / jnp.pi + x * x / 4
+    return x * jnp.sqrt(square), jnp.log((square + x * x / 4) * jax.lax.rsqrt(square))
+
+
 def _free_shape(distribution: dist.Distribution) -> tuple[int, ...]:
     return dist.biject_to(distribution.support).inverse_shape(distribution.shape())
 
@@ -59,4 +79,4 @@ def _like(distribution: Any) -> tuple[Any, Any]:
             return jnp.log(distribution.mean), VAGUE_SD
         case dist.Distribution(support=constraints.real | constraints.real_vector):
             return distribution.mean, jnp.sqrt(distribution.variance)
-    return 0.0, VAGUE_SD
+    return 0.0, BOUNDED_SD if _bounded(distribution) else VAGUE_SD

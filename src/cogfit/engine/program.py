@@ -61,6 +61,12 @@ class Program:
         return compiled
 
 
+def on_device[T](arrays: T) -> T:
+    """Copy arrays once, in full precision, for programs that will be given them many times."""
+    with jax.enable_x64(True):
+        return jax.device_put(arrays)
+
+
 def _path(model: Model, description: str) -> Path | None:
     """Where a program is stored. A user's model is not: its code could change unseen."""
     folder = os.environ.get("COGFIT_CACHE", platformdirs.user_cache_dir("cogfit"))

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
+from cogfit.engine.program import on_device
 from cogfit.model import Model, Prepared
 
 TILE_HEIGHT = 16
@@ -45,8 +45,8 @@ def padded(size: int) -> int:
     return -(-size // step) * step
 
 
-def pack(model: Model, prepared: Prepared, dtype: type, *, whole: bool = False) -> Problem:
-    """Lay out the data. With ``whole``, and for a learner, each participant is one column."""
+def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
+    """Lay out the data. For a learner, each participant is one column."""
     people = len(prepared.participants)
     slots = np.arange(padded(people))
     trials = dict(prepared.trials)
@@ -60,7 +60,7 @@ def pack(model: Model, prepared: Prepared, dtype: type, *, whole: bool = False) 
             observed[name] = seen
     trials = {name: _cast(values, dtype) for name, values in trials.items()}
 
-    if whole or model.learns:
+    if model.learns:
         rows = np.arange(len(prepared.owner))
         tiles = [_tile(trials, observed, prepared.owner, rows, columns=len(slots))]
     else:
@@ -73,8 +73,7 @@ def pack(model: Model, prepared: Prepared, dtype: type, *, whole: bool = False) 
         for name, values in prepared.covariates.items()
     }
     constants, precision = dict(prepared.constants), np.zeros(len(slots), dtype)
-    with jax.enable_x64(True):
-        return jax.device_put(Problem(tuple(tiles), covariates, slots < people, constants, precision))
+    return on_device(Problem(tuple(tiles), covariates, slots < people, constants, precision))
 
 
 def _cast(values: np.ndarray, dtype: type) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,10 +16,10 @@ from cogfit.credible import credible_counts, describe_counts
 from cogfit.data import Data, index_participants, require_kind
 from cogfit.data.gaze import MEASURES, OUTCOMES
 from cogfit.errors import InputError
-from cogfit.families import check_preset
+from cogfit.families import Published
 from cogfit.families.distributions import RarePoisson
 from cogfit.families.learner import information_measures
-from cogfit.model import Distributions, Model, Prepared, Scale, Values
+from cogfit.model import Distributions, Prepared, Scale, Values
 
 if TYPE_CHECKING:
     from cogfit.result import Fit
@@ -53,22 +53,17 @@ SCORES = {
 
 
 @dataclass(frozen=True)
-class Gaze(Model):
+class Gaze(Published):
     """Looking time, saccadic latency and look-aways, regressed on an ideal learner's measures.
 
     Make one with ``Gaze.preset("poli2024")``.
     """
 
-    variant: str | None = None
-    dtype: ClassVar[type] = np.float32
+    presets = ("poli2024",)
 
-    def __post_init__(self) -> None:
-        check_preset("Gaze", self.variant, ["poli2024"])
-
-    @classmethod
-    def preset(cls, name: str) -> Self:
-        """The model as published: ``"poli2024"``."""
-        return cls(name)
+    @property
+    def dtype(self) -> type:
+        return np.float32
 
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         require_kind(data, "gaze")

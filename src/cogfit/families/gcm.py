@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -15,15 +15,14 @@ import pandas as pd
 from cogfit.data import Data, require_kind
 from cogfit.data.choices import categories, count_answers, dimensions
 from cogfit.errors import InputError
-from cogfit.families import check_preset
+from cogfit.families import Published
 from cogfit.families.distributions import Answers
 from cogfit.families.gcm_results import describe_fit, prediction_tables
-from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values
+from cogfit.model import Axis, Distributions, Prepared, Scale, Values
 
 if TYPE_CHECKING:
     from cogfit.result import Fit
 
-PRESETS = ("aggregate", "individual", "two-groups")
 MAX_SENSITIVITY = 5.0
 MAX_DIMENSIONS = 16
 MAX_COMPARISONS = 10**8
@@ -31,23 +30,19 @@ MAX_COMPARISONS = 10**8
 
 
 @dataclass(frozen=True)
-class GCM(Model):
+class GCM(Published):
     """Categorisation by summed similarity to exemplars. Make one with ``GCM.preset(name)``."""
 
-    variant: str | None = None
-
-    def __post_init__(self) -> None:
-        check_preset("GCM", self.variant, PRESETS)
-
-    @classmethod
-    def preset(cls, name: str) -> Self:
-        """A published analysis: ``"aggregate"``, ``"individual"`` or ``"two-groups"``."""
-        return cls(name)
+    presets = ("aggregate", "individual", "two-groups")
 
     @property
     def pooled(self) -> bool:
         """Whether everybody has the same parameters."""
         return self.variant == "aggregate"
+
+    @property
+    def dtype(self) -> type:
+        return np.float64 if self.pooled else np.float32  # Pooled counts can be huge.
 
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         require_kind(data, "choices")

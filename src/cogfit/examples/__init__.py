@@ -1,0 +1,36 @@
+"""The demo. Its data are simulated: no real person took part."""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+import cogfit
+from cogfit import files
+
+
+def demo(out: str | os.PathLike[str] | None = None) -> list[tuple["cogfit.Fit", Path]]:
+    """Fit each family to a simulated example, and return each fit with its folder.
+
+    The examples are copied to ``out`` too, as patterns for your own files.
+    """
+    names = (Path(f"cogfit-demo-{n}".removesuffix("-1")) for n in itertools.count(1))
+    folder = Path(out) if out else next(name for name in names if not name.exists())
+    files.check_free(folder)
+    with files.staged(folder) as stage:
+        for example in Path(__file__).parent.glob("simulated_*.csv"):
+            shutil.copyfile(example, stage / example.name)
+
+    choices = cogfit.read_choices(
+        folder / "simulated_responses.csv", folder / "simulated_stimuli.csv"
+    )
+    gaze = cogfit.read_gaze(folder / "simulated_gaze.csv")
+    results = []
+    for name, model, data in [
+        ("gcm", cogfit.GCM.preset("two-groups"), choices),
+        ("gaze", cogfit.Gaze.preset("poli2024"), gaze),
+    ]:
+        fit = cogfit.fit(model, data, seed=1)
+        fit.write(folder / name)
+        results.append((fit, folder / name))
+    return results
