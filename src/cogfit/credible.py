@@ -1,4 +1,4 @@
-"""Count the participants whose interval excludes a reference, with the count's Monte Carlo range."""
+"""Count the participants whose interval excludes a reference, with a Monte Carlo range."""
 
 from __future__ import annotations
 

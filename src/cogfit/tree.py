@@ -50,7 +50,8 @@ def build_tree(
         "seed": seed,
         "interval": float(interval),
         "method": "mcmc",
-        "sampler": json.dumps({**run.method._asdict(), "modes": run.modes}),
+        "kernel": run.kernel,
+        "modes": run.modes,
         "data_kind": data.kind,
         "data_notes": json.dumps(data.notes),
     }

@@ -65,7 +65,7 @@ def log_likelihoods(model: Model, problem: Problem, shared: Values, personal: Va
         if tiles.owner is None:
             total += sums(model, tiles, constants, shared, personal)
         else:
-            at = {
+            at: dict[str, Any] = {
                 "indices_are_sorted": True,
                 "mode": "promise_in_bounds",
                 "wrap_negative_indices": False,

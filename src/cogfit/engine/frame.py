@@ -63,13 +63,13 @@ def bend(z: jax.Array, skew: jax.Array) -> tuple[jax.Array, jax.Array]:
 def conditional(
     frame: Frame, g: jax.Array, mean: jax.Array, sd: jax.Array, z: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """``m + inv(L') z`` and ``1 / det L``, unrolled so that each step serves all participants."""
+    """``m + inv(L') z`` and ``1 / diag(L)``, unrolled so that each step serves all participants."""
     size, shape = len(z), z.shape
-    precision = 1 / (sd * sd)
     shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(shape)
-    precision, target, z = map(jnp.unstack, (precision, frame.pull + precision * mean - shift, z))
+    precision, target, noise = map(jnp.unstack, (sd**-2, frame.pull + mean / sd**2 - shift, z))
     lower: dict[tuple[int, int], jax.Array] = {}
-    inverse, forward = [], []
+    inverse: list[jax.Array] = []
+    forward: list[jax.Array] = []
     for j in range(size):
         pivot = frame.curvature[j, j] + precision[j] - sum(lower[j, k] ** 2 for k in range(j))
         inverse.append(jax.lax.rsqrt(pivot))
@@ -80,7 +80,7 @@ def conditional(
     u: dict[int, jax.Array] = {}
     for j in reversed(range(size)):
         later = sum(lower[i, j] * u[i] for i in range(j + 1, size))
-        u[j] = (forward[j] + z[j] - later) * inverse[j]
+        u[j] = (forward[j] + noise[j] - later) * inverse[j]
     stacked = jnp.array([u[j] for j in range(size)]).reshape(shape)
     return stacked, jnp.array(inverse).reshape(shape)
 
@@ -125,6 +125,14 @@ def evaluate(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Any:
 
 
 @Program
+def log_densities(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -> Any:
+    """Each block's log density at each position."""
+    return jax.lax.map(
+        lambda x: by_block(frame, *log_terms(model, problem, frame, x.ravel())), positions
+    )
+
+
+@Program
 def report(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -> Any:
     """Shared and own quantities by name at each position, in the order that the model gives."""
 
@@ -135,6 +143,8 @@ def report(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -
         derived = density.each(lambda mine, _: OrderedDict(model.derive_own({**common, **mine})))(
             {**problem.covariates, **own}, problem.real
         )
-        return OrderedDict(point.shared | model.derive_shared(common)), OrderedDict(own | derived)
+        return OrderedDict(**point.shared, **model.derive_shared(common)), OrderedDict(
+            **own, **derived
+        )
 
     return jax.tree.map(lambda x: x.astype(model.dtype), jax.vmap(one)(positions))

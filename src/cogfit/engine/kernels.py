@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from cogfit.engine.frame import Frame, by_block, log_terms
-from cogfit.engine.modes import Modes, jump
+from cogfit.engine.jumps import Jumps, jump
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model
@@ -24,8 +24,6 @@ PATH = (1.3, 2.1)
 MAX_STEPS = 64
 MAX_DOUBLINGS = 10
 JUMPS_PER_DRAW = 4
-LEAPS_PER_DRAW = 2
-MAX_LEAP_SIZE = 8
 BLOCK = "block"
 
 type Kernel = Literal["rotation", "nuts"]
@@ -60,7 +58,7 @@ def advance(
     model: Model,
     problem: Problem,
     frame: Frame,
-    modes: Modes | None,
+    jumps: Jumps | None,
     chain: Chain,
     seed: jax.Array,
     target: jax.Array,
@@ -81,15 +79,13 @@ def advance(
         now = now._replace(
             step_size=jnp.where(target > 0, jnp.exp(tuning.log_step_size), now.step_size)
         )
-        if modes:
+        if jumps:
             x, _ = jax.lax.scan(
-                lambda x, key: (jump(key, x, frame, modes, terms), None),
+                lambda x, key: (jump(key, x, frame, jumps, terms), None),
                 now.position.ravel(),
                 jax.random.split(keys[0], JUMPS_PER_DRAW),
             )
             now = now._replace(position=x.reshape(now.position.shape))
-        elif kernel == "rotation" and len(now.position) <= MAX_LEAP_SIZE:
-            now = _leap(keys[0], now, density)
         position, stats = (_rotate if kernel == "rotation" else _nuts)(keys[1], now, density)
         now = now._replace(position=position, log_density=stats.lp)
         return (now, _each_block(tune)(tuning, stats.acceptance_rate)), (position, stats)
@@ -142,30 +138,6 @@ def _rotation_integrator(steps: jax.Array, density: Density, _kinetic_energy: An
         return type(state)(x, p, density(x), None)
 
     return path
-
-
-def _leap(key: jax.Array, chain: Chain, density: Density) -> Chain:
-    """Offer each block fresh draws from a Student's t with 2 degrees of freedom (Tierney 1994).
-
-    In a few dimensions most are accepted, and they free a chain from a long, flat tail at once.
-    """
-    size, blocks = chain.position.shape
-    normal_key, exponential_key = jax.random.split(key)
-    scales, bars = jax.random.exponential(exponential_key, (2, LEAPS_PER_DRAW, blocks))
-    offers = jax.random.normal(normal_key, (LEAPS_PER_DRAW, size, blocks)) / jnp.sqrt(
-        scales[:, None]
-    )
-
-    def log_weight(chain: Chain) -> jax.Array:
-        square = jnp.square(chain.position).sum(axis=0)
-        return chain.log_density + (1 + size / 2) * jnp.log1p(square / 2)
-
-    def step(chain: Chain, inputs: tuple[jax.Array, jax.Array]) -> tuple[Chain, None]:
-        offer = chain._replace(position=inputs[0], log_density=density(inputs[0]))
-        accepted = log_weight(offer) - log_weight(chain) > -inputs[1]
-        return jax.tree.map(partial(jnp.where, accepted), offer, chain), None
-
-    return jax.lax.scan(step, chain, (offers, bars))[0]
 
 
 def _nuts(key: jax.Array, chain: Chain, density: Density) -> tuple[jax.Array, Stats]:

@@ -42,6 +42,15 @@ class Normals(NamedTuple):
         """How many SDs from the centre each block's point lies, along each axis."""
         return np.linalg.solve(self.root, (points - self.centre)[..., None])[..., 0]
 
+    def point(self, standard: np.ndarray) -> np.ndarray:
+        """The inverse of ``standardise``."""
+        return self.centre + np.matvec(self.root, standard)
+
+    def relative_to(self, other: "Normals") -> "Normals":
+        """These normals in the coordinates that make the others standard."""
+        root = np.linalg.solve(other.root, self.root)
+        return Normals(other.standardise(self.centre), root, self.skew)
+
     def distance(self, other: "Normals") -> np.ndarray:
         """For each block, the most SDs that the other's centre lies from this one's."""
         return np.abs(self.standardise(other.centre)).max(axis=1, initial=0)
@@ -111,11 +120,17 @@ def probe_participants(model: Model, problem: Problem, g: jax.Array, u: jax.Arra
     return total, jnp.concatenate(gradients).T
 
 
+def count_parameters(model: Model, problem: Problem) -> int:
+    """The number of free parameters, shared and own."""
+    g, _ = prior_form(model, problem.constants)
+    return g.size + population_form(model, problem, g)[0][np.asarray(problem.real)].size
+
+
 def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Approximation:
     """The approximation reached from a start, where ``u`` has a row for each participant."""
     prior_sd = prior_form(model, problem.constants)[1][None]
     mean, sd = population_form(model, problem, g)
-    shared, own = _narrow(g[None], prior_sd), _narrow(u, sd)
+    shared, own = independent(g[None], FIRST_WIDTH * prior_sd), independent(u, FIRST_WIDTH * sd)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
     shared_pace, own_pace = Pace(1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
@@ -158,10 +173,10 @@ def participants_given(frame: Frame, g: np.ndarray, mean: np.ndarray, sd: np.nda
 
 
 def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -> Probe:
-    """The marginal of ``g``, roughly: the mean of two opposite points, one SD out in every ``z``."""
+    """The marginal of ``g``, roughly: the mean of two opposite points, an SD out in each ``z``."""
     centre, frame = frame.centre, on_device(frame)
 
-    def probe(g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def probe(g: np.ndarray) -> tuple[np.ndarray, Any]:
         y = g[0] - centre
         pair = [evaluate(model, problem, frame, np.concatenate([y, z])) for z in (signs, -signs)]
         value = sum(shared + own.sum() for shared, own, _ in pair) / 2
@@ -232,8 +247,9 @@ def _change(before: Normals, after: Normals) -> np.ndarray:
     return np.hstack([-after.standardise(before.centre), np.log(variances[1] / variances[0])])
 
 
-def _narrow(centre: np.ndarray, sd: np.ndarray) -> Normals:
-    return Normals(centre, _diagonal(FIRST_WIDTH * sd), np.zeros_like(centre))
+def independent(centre: np.ndarray, sd: np.ndarray) -> Normals:
+    """Normals with no correlation and no skew."""
+    return Normals(centre, _diagonal(sd), np.zeros_like(centre))
 
 
 def _root(precision: np.ndarray) -> np.ndarray:

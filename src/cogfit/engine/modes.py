@@ -1,13 +1,8 @@
-"""Search for modes from scattered starts, and jump between those that are found.
+"""Search for the posterior's modes, from scattered starts."""
 
-Chains that start apart reveal a second mode, but only moves between the modes weigh them.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtri
@@ -16,6 +11,7 @@ from cogfit.engine.frame import Frame, evaluate
 from cogfit.engine.locate import (
     Approximation,
     Normals,
+    independent,
     participants_given,
     population_form,
     prior_form,
@@ -34,24 +30,26 @@ VALLEY = 0.5
 """The dip in log density between two centres that makes them separate modes."""
 
 
-class Modes(NamedTuple):
-    """Normals around each mode, in the coordinates of the main frame. The first axis is the mode."""
+class Mode(NamedTuple):
+    """Normals around a mode, in the coordinates of the main frame without its skews."""
 
-    shared_centre: Any  # (mode, G)
-    shared_root: Any  # (mode, G, G)
-    shared_inverse: Any
-    shared_log_volume: Any  # (mode,)
-    own_centre: Any  # (mode, P, participant)
-    own_root: Any  # (mode, P, P, participant)
-    own_inverse: Any
-    own_log_volume: Any  # (mode, participant)
+    shared: Normals
+    own: Normals
+
+
+class Landscape(NamedTuple):
+    """The frame of the heaviest mode; all modes that matter, that one first; and the prior."""
+
+    frame: Frame
+    modes: list[Mode]
+    prior: Mode
 
 
 @np.errstate(all="ignore")  # Far starts overflow, which every step allows for.
-def search(model: Model, problem: Problem, rng: np.random.Generator) -> tuple[Frame, Modes | None]:
-    """The frame of the heaviest mode, and all modes that matter if there are several."""
+def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscape:
+    """Fit a frame from the middle of the prior, and wherever a climb from elsewhere ends anew."""
     g_mean, g_sd = prior_form(model, problem.constants)
-    u_mean, _ = population_form(model, problem, g_mean)
+    u_mean, u_sd = population_form(model, problem, g_mean)
     found = [refine(model, problem, g_mean, u_mean)]
     climber = Climber(model, problem, found[0])
 
@@ -70,12 +68,10 @@ def search(model: Model, problem: Problem, rng: np.random.Generator) -> tuple[Fr
         )
 
     main, *others = sorted(found, key=lambda known: -known.log_mass)
-    described = [_describe(model, problem, main, mode) for mode in (main, *others)]
-    frame = on_device(main.frame.straightened())
-    kept = [mode for mode in described[1:] if _matters(model, problem, frame, mode)]
-    if not kept:
-        return on_device(main.frame), None
-    return frame, Modes(*map(np.stack, zip(described[0], *kept, strict=True)))
+    heaviest, *rest = (_in_frame(model, problem, main, a.shared, a.own) for a in (main, *others))
+    kept = [mode for mode in rest if _matters(model, problem, main.frame.straightened(), mode)]
+    prior = independent(g_mean[None], g_sd[None]), independent(u_mean, u_sd)
+    return Landscape(main.frame, [heaviest, *kept], _in_frame(model, problem, main, *prior))
 
 
 class Climber:
@@ -103,9 +99,8 @@ class Climber:
             if np.abs(result.jac).max() < options["gtol"]:
                 break
         self.tops.append(x)
-        g = self.known.frame.centre + self.known.frame.root @ x[: len(g)]
-        own = self._own(g)
-        return g, own.centre + np.matvec(own.root, x[len(g) :].reshape(u.T.shape).T)
+        g = self.known.shared.point(x[None, : len(g)])[0]
+        return g, self._own(g).point(x[len(g) :].reshape(u.T.shape).T)
 
     def _own(self, g: np.ndarray) -> Normals:
         form = population_form(self.model, self.problem, g)
@@ -135,28 +130,18 @@ def _same(known: Approximation, other: Approximation, real: np.ndarray) -> bool:
     return bool(max(distances) < SAME_MODE)
 
 
-def _describe(model: Model, problem: Problem, main: Approximation, mode: Approximation) -> Modes:
-    """One mode in the main frame's coordinates."""
-    g = mode.shared.centre[0]
-    own = participants_given(main.frame, g, *population_form(model, problem, g))
-    shared_root = np.linalg.solve(main.shared.root[0], mode.shared.root[0])
-    own_root = np.linalg.solve(own.root, mode.own.root)
-    return Modes(
-        main.shared.standardise(mode.shared.centre)[0],
-        shared_root,
-        np.linalg.inv(shared_root),
-        (mode.shared.log_volume - main.shared.log_volume)[0],
-        own.standardise(mode.own.centre).T,
-        np.moveaxis(own_root, 0, -1),
-        np.moveaxis(np.linalg.inv(own_root), 0, -1),
-        mode.own.log_volume - own.log_volume,
-    )
+def _in_frame(
+    model: Model, problem: Problem, main: Approximation, shared: Normals, own: Normals
+) -> Mode:
+    g = shared.centre[0]
+    there = participants_given(main.frame, g, *population_form(model, problem, g))
+    return Mode(shared.relative_to(main.shared), own.relative_to(there))
 
 
-def _matters(model: Model, problem: Problem, frame: Frame, mode: Modes) -> bool:
+def _matters(model: Model, problem: Problem, frame: Frame, mode: Mode) -> bool:
     """Whether a valley parts it from the main mode, for all or for someone, and it has mass."""
-    there = np.concatenate([mode.shared_centre, mode.own_centre.ravel()])
-    own_only = np.concatenate([0 * mode.shared_centre, mode.own_centre.ravel()])
+    there = np.append(mode.shared.centre, mode.own.centre.T)
+    own_only = np.append(0 * mode.shared.centre, mode.own.centre.T)
     path = np.linspace(0, 1, 9)
     together = [evaluate(model, problem, frame, share * there) for share in path]
     heights = np.column_stack(
@@ -165,46 +150,6 @@ def _matters(model: Model, problem: Problem, frame: Frame, mode: Modes) -> bool:
             [evaluate(model, problem, frame, share * own_only)[1] for share in path],
         ]
     )
-    volumes = np.append(mode.shared_log_volume + mode.own_log_volume.sum(), mode.own_log_volume)
+    volumes = np.append(mode.shared.log_volume + mode.own.log_volume.sum(), mode.own.log_volume)
     parted = ~(heights.min(axis=0) > np.minimum(heights[0], heights[-1]) - VALLEY)
     return bool((parted & (heights[-1] + volumes > heights[0] - NEGLIGIBLE)).any())
-
-
-def jump(
-    key: jax.Array,
-    x: jax.Array,
-    frame: Frame,
-    modes: Modes,
-    log_terms: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
-) -> jax.Array:
-    """Try to carry the whole position from one mode to another, then each participant alone.
-
-    The affine map from mode ``i`` to mode ``j`` undoes that from ``j`` to ``i``, and both are
-    picked equally often, so the Metropolis ratio needs only the Jacobian (Green 1995).
-    """
-    pair_key, whole_key, alone_key = jax.random.split(key, 3)
-    source, target = (
-        jax.tree.map(lambda leaf, index=index: leaf[index], modes)
-        for index in jax.random.choice(pair_key, len(modes.shared_centre), (2,), replace=False)
-    )
-    log_volumes = target.own_log_volume - source.own_log_volume
-
-    def carried(z: jax.Array) -> jax.Array:
-        maps = (target.own_root, source.own_inverse)
-        return target.own_centre + jnp.einsum("abn,bcn,cn->an", *maps, z - source.own_centre)
-
-    def gains(proposal: jax.Array, start: jax.Array) -> tuple[jax.Array, jax.Array]:
-        shared, own = jax.vmap(log_terms)(jnp.stack([start, proposal]))
-        return shared[1] - shared[0], own[1] - own[0] + log_volumes
-
-    y, z = frame.split(x)
-    if y.size:
-        moved = target.shared_root @ source.shared_inverse @ (y - source.shared_centre)
-        proposal = jnp.concatenate([target.shared_centre + moved, carried(z).ravel()])
-        shared, own = gains(proposal, x)
-        gain = shared + own.sum() + target.shared_log_volume - source.shared_log_volume
-        x = jnp.where(-jax.random.exponential(whole_key) < gain, proposal, x)
-        y, z = frame.split(x)
-    _, own = gains(jnp.concatenate([y, carried(z).ravel()]), x)
-    accepted = -jax.random.exponential(alone_key, own.shape) < own
-    return jnp.concatenate([y, jnp.where(accepted, carried(z), z).ravel()])

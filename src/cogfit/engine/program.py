@@ -91,9 +91,9 @@ def _installation() -> bytes:
 
 def _load(path: Path) -> jax.stages.Compiled | None:
     try:
-        stored = pickle.loads(path.read_bytes())
+        code, inputs, outputs = pickle.loads(path.read_bytes())
         return serialize_executable.deserialize_and_load(
-            *stored, execution_devices=jax.devices()[:1]
+            code, inputs, outputs, execution_devices=jax.devices()[:1]
         )
     except Exception:  # Absent or damaged in any way: compiling again is always right.
         return None

@@ -72,8 +72,11 @@ def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
         name: np.moveaxis(values[slots % people], 0, -1)
         for name, values in prepared.covariates.items()
     }
-    constants, precision = dict(prepared.constants), np.zeros(len(slots), dtype)
-    return on_device(Problem(tuple(tiles), covariates, slots < people, constants, precision))
+    return on_device(
+        Problem(
+            tuple(tiles), covariates, slots < people, dict(prepared.constants), np.zeros((), dtype)
+        )
+    )
 
 
 def _cast(values: np.ndarray, dtype: type) -> np.ndarray:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
@@ -102,7 +103,7 @@ class Gaze(Published):
         }
 
     def observe(self, given: Values, trial: Values) -> Distributions:
-        def shared_effects(outcome: str, *predictors: str) -> Values:
+        def shared_effects(outcome: str, *predictors: str) -> Any:
             return sum(given[f"{outcome}_{name}"] * trial[name] for name in predictors)
 
         looking_time = (
@@ -148,7 +149,7 @@ class Gaze(Published):
         return describe_counts(fit.table("credible_counts"), fit.interval, "infants")
 
 
-def _student(mean: Values, noise: Values) -> dist.Distribution:
+def _student(mean: jax.Array, noise: jax.Array) -> dist.Distribution:
     degrees = jnp.asarray(DEGREES_OF_FREEDOM, jnp.result_type(noise))
     return dist.StudentT(degrees, mean, noise, validate_args=False)
 

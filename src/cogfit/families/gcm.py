@@ -79,10 +79,11 @@ class GCM(Published):
         names = dimensions(stimuli)
         most = 2 if self.variant == "two-groups" else MAX_DIMENSIONS
         if not 2 <= len(names) <= most:
+            allowed = "2" if most == 2 else f"2 to {most}"
             raise InputError(
-                f"The preset {self.variant} needs stimuli with {'2' if most == 2 else f'2 to {most}'}"
-                f" dimensions, and these have {len(names)}: {', '.join(names)}. Every column but "
-                "stimulus, category and frequency is taken for a dimension."
+                f"The preset {self.variant} needs stimuli with {allowed} dimensions, and these "
+                f"have {len(names)}: {', '.join(names)}. Every column but stimulus, category and "
+                "frequency is taken for a dimension."
             )
         if not self.pooled and (people["participant"] == "").all():
             raise InputError(

@@ -1,0 +1,222 @@
+"""The chains of one method: how they start, warm up and advance by a batch.
+
+Each chain has its own generator, so the number of threads changes no draw.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from cogfit.engine.frame import Frame, by_block, evaluate, log_densities, report
+from cogfit.engine.jumps import jumps_between
+from cogfit.engine.kernels import BATCH, PATH, Chain, Kernel, advance
+from cogfit.engine.mixture import first_mixture, fit_mixture, walk
+from cogfit.engine.modes import Landscape
+from cogfit.engine.program import on_device
+from cogfit.engine.tiles import Problem
+from cogfit.errors import InputError
+from cogfit.model import Model
+from cogfit.progress import Progress
+
+MAX_MIXTURE_SIZE = 4
+MIN_EFFICIENCY = 0.02
+OFFERS = 1.4
+"""Effective offers from the mixture between one draw and the next."""
+MAX_ROTATION_STEPS = 48
+ACROSS_BLOCKS: dict[str, Callable[..., np.ndarray]] = {
+    "lp": np.sum,
+    "energy": np.sum,
+    "acceptance_rate": np.mean,
+    "step_size": np.min,
+    "n_steps": np.max,
+    "diverging": np.any,
+    "reached_max_treedepth": np.any,
+}
+
+
+class Draws(NamedTuple):
+    """Arrays shaped (chain, draw, ...). Those in ``own`` end in the participant."""
+
+    shared: dict[str, np.ndarray]
+    own: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every method works on."""
+
+    model: Model
+    problem: Problem
+    landscape: Landscape
+    chains: int
+    rng: np.random.Generator
+    pool: Executor
+    progress: Progress
+
+
+class Sampler(ABC):
+    """Chains that are extended a batch at a time."""
+
+    name: str
+    batch: int
+
+    def __init__(self, job: Job, frame: Frame) -> None:
+        self.job, self.frame = job, on_device(frame)
+        self.rngs = job.rng.spawn(job.chains)
+        self.people = int(np.asarray(job.problem.real).sum())
+        self.kept: list[list[Draws]] = [[] for _ in range(job.chains)]
+
+    @abstractmethod
+    def warm_up(self) -> bool:
+        """Tune the method. False if it does not suit this posterior."""
+
+    @abstractmethod
+    def _advance(self, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """A chain's next positions, (draw, size, block), and its statistics, (draw, block)."""
+
+    def draw(self, count: int) -> Draws:
+        """Extend every chain to ``count`` draws, and return them all."""
+        missing = math.ceil(count / self.batch) - len(self.kept[0])
+        for batch in self._rounds("Sampling", missing, self._next_draws):
+            for kept, part in zip(self.kept, batch, strict=True):
+                kept.append(part)
+
+        def join(*batches: np.ndarray) -> np.ndarray:
+            whole = np.concatenate(batches)
+            return whole.reshape(len(self.kept), -1, *whole.shape[1:])[:, :count]
+
+        return jax.tree.map(join, *(batch for kept in self.kept for batch in kept))
+
+    def _rounds[T](self, stage: str, count: int, batch: Callable[[int], T]) -> Iterator[list[T]]:
+        for done in range(count):
+            self.job.progress(stage, done, count)
+            yield list(self.job.pool.map(batch, range(self.job.chains)))
+
+    def _next_draws(self, index: int) -> Draws:
+        positions, stats = self._advance(index)
+        flat = positions.reshape(self.batch, -1)
+        shared, own = report(self.job.model, self.job.problem, self.frame, flat)
+        return Draws(
+            shared,
+            jax.tree.map(lambda values: values[..., : self.people], own),
+            {name: ACROSS_BLOCKS[name](x[:, : self.people], axis=1) for name, x in stats.items()},
+        )
+
+
+class MixtureSampler(Sampler):
+    """Independence sampling, for a few shared parameters alone or a few of each participant's."""
+
+    name = "mixture"
+    batch = 250
+
+    def __init__(self, job: Job, effort: int) -> None:
+        super().__init__(job, job.landscape.frame.straightened())
+        self.effort = effort
+
+    def warm_up(self) -> bool:
+        shared, own = self.frame.centre.size, len(self.frame.pull)
+        if (shared and own) or shared + own > MAX_MIXTURE_SIZE:
+            return False
+        self.job.progress("Warming up", 0, 1)
+        *modes, wide = (
+            mode.own if own else mode.shared
+            for mode in (*self.job.landscape.modes, self.job.landscape.prior)
+        )
+        first = first_mixture(modes, wide, self.effort, self.job.rng)
+        self.mixture, efficiency = fit_mixture(first, self._densities, self.effort, self.job.rng)
+        if not efficiency > MIN_EFFICIENCY:
+            return False
+        self.offers = math.ceil(self.effort * OFFERS / efficiency)
+        self.points = [modes[i % len(modes)].centre[..., None] for i in range(self.job.chains)]
+        self.points = list(self.job.pool.map(self._burn_in, range(self.job.chains)))
+        return True
+
+    def _densities(self, points: np.ndarray) -> np.ndarray:
+        count = points.shape[-1]
+        positions = np.resize(points.T, (-(-count // BATCH), BATCH, *points.shape[1::-1]))
+        arguments = (self.job.model, self.job.problem, self.frame)
+        values = np.concatenate([log_densities(*arguments, batch) for batch in positions])
+        return np.nan_to_num(values[:count].T, nan=-1e300, neginf=-1e300)
+
+    def _walk(self, index: int, draws: int) -> tuple[np.ndarray, ...]:
+        start, rng = self.points[index], self.rngs[index]
+        return walk(self.mixture, self._densities, start, draws * self.offers, rng)
+
+    def _burn_in(self, index: int) -> np.ndarray:
+        return self._walk(index, 20)[0][..., -1:]
+
+    def _advance(self, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        points, values, moved = self._walk(index, self.batch)
+        self.points[index] = points[..., -1:]
+        kept = slice(self.offers - 1, None, self.offers)
+        rates = moved.reshape(len(moved), self.batch, -1).mean(axis=2).T
+        never = np.zeros(rates.shape, dtype=bool)
+        return points[..., kept].T, {
+            "lp": values.T[kept],
+            "acceptance_rate": rates,
+            "diverging": never,
+        }
+
+
+class HamiltonianSampler(Sampler):
+    """The rotation kernel or NUTS, tuned to an acceptance rate over some batches."""
+
+    batch = BATCH
+
+    def __init__(self, job: Job, kernel: Kernel, acceptance: float, warm_up: int) -> None:
+        frame, modes, _ = job.landscape
+        self.jumps = jumps_between(modes) if len(modes) > 1 else None
+        super().__init__(job, frame.straightened() if self.jumps else frame)
+        self.name, self.acceptance, self.warm_up_batches = kernel, acceptance, warm_up
+
+    def warm_up(self) -> bool:
+        if self.jumps and self.name == "rotation":
+            return False
+        self.chains = [self._start(index) for index in range(self.job.chains)]
+        window: list[np.ndarray] = []
+        batches = self.warm_up_batches
+        rounds = self._rounds("Warming up", batches, lambda i: self._advance(i, self.acceptance)[0])
+        for batch, positions in enumerate(rounds, 1):
+            # All chains share what they have learnt, which steadies a short warm-up.
+            step_size = np.exp(np.mean([np.log(chain.step_size) for chain in self.chains], axis=0))
+            mass = self.chains[0].inverse_mass
+            if self.name == "nuts" and batch > 1:
+                window += positions
+                if batch in (3, batches // 2, batches - 2):
+                    mass, window = np.concatenate(window).var(axis=0) + 1e-6, []
+            self.chains = [c._replace(step_size=step_size, inverse_mass=mass) for c in self.chains]
+        return self.name == "nuts" or bool(step_size.min() > PATH[0] / MAX_ROTATION_STEPS)
+
+    def _start(self, index: int) -> Chain:
+        """Start wider than the posterior, and each chain in a different mode if there are some."""
+        rng, modes = self.rngs[index], self.job.landscape.modes
+        shared, own = modes[index % len(modes)]
+        y, z = 2 * rng.normal(size=shared.centre.shape), rng.normal(size=own.centre.shape)
+        for spread in (1, 0.3, 0.1, 0):
+            x = np.append(shared.point(spread * y), own.point(spread * z).T)
+            *terms, gradient = evaluate(self.job.model, self.job.problem, self.frame, x)
+            value = by_block(self.frame, *terms)
+            if np.isfinite(value.sum() + gradient.sum()):
+                blocks = x.reshape(-1, len(value))
+                return Chain(blocks, value, np.ones_like(blocks), np.full(len(value), 0.3))
+        raise InputError("The model's density has no finite gradient near the posterior.")
+
+    def _advance(self, index: int, acceptance: float = 0) -> tuple[np.ndarray, Any]:
+        self.chains[index], positions, stats = advance(
+            self.job.model,
+            self.job.problem,
+            self.frame,
+            self.jumps,
+            self.chains[index],
+            self.rngs[index].integers(2**63),
+            np.float64(acceptance),
+            kernel=self.name,
+        )
+        return positions, stats._asdict()
