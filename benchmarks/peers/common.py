@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 Draws = dict[str, np.ndarray]
-CHAINS, WARMUP, DRAWS = 4, 1000, 1000
+CHAINS, DRAWS = 4, 1000
 
 
 def arguments() -> argparse.Namespace:

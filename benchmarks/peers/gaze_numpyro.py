@@ -1,17 +1,16 @@
 """The published gaze model in NumPyro, with its chains in parallel and its default float32."""
 
-import os
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from common import CHAINS, DRAWS, WARMUP, Draws, arguments, gaze_table, time_fits
+from common import CHAINS, DRAWS, Draws, arguments, gaze_table, time_fits
 from numpyro import sample
 from numpyro.infer import MCMC, NUTS
 
 Columns = dict[str, np.ndarray]
+WARMUP = 500
 
 
 def model(infants: int, lt: Columns, sl: Columns, la: Columns) -> None:
@@ -21,10 +20,7 @@ def model(infants: int, lt: Columns, sl: Columns, la: Columns) -> None:
     with numpyro.plate("infant", infants):
         # Centred where an infant's data are strong, and not where they are weak.
         own = {n: sample(n, dist.Normal(mu[n], 1)) for n in ("LT0", "LT1", "SL0", "SL1")}
-        if os.environ.get("CENTRED"):
-            beta = sample("beta_LA", dist.Normal(mu["LA"], 1))
-        else:
-            beta = numpyro.deterministic("beta_LA", mu["LA"] + sample("_z", dist.Normal()))
+        beta = numpyro.deterministic("beta_LA", mu["LA"] + sample("_z", dist.Normal()))
         rate = sample("lambda0", dist.Gamma(kappa, theta))
 
     mean = own["LT0"][lt["infant"]] + own["LT1"][lt["infant"]] * lt["gain"]
@@ -44,9 +40,6 @@ def model(infants: int, lt: Columns, sl: Columns, la: Columns) -> None:
 def main() -> None:
     args = arguments()
     numpyro.set_host_device_count(CHAINS)
-    # MCMC.run compiles its loop at every call; the cache on disk keeps that out of a refit.
-    jax.config.update("jax_compilation_cache_dir", os.environ["PEER_CACHE"])
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     table = gaze_table(args.files).drop(columns="cohort")
     outcomes = [
         {name: column.to_numpy() for name, column in table.dropna(subset=outcome).items()}

@@ -1,7 +1,5 @@
 """The published gaze model in PyMC, sampled by nutpie on every core."""
 
-import os
-
 import nutpie
 import pandas as pd
 import pymc as pm
@@ -20,10 +18,7 @@ def build(table: pd.DataFrame) -> pm.Model:
             name: pm.Normal(name, pm.Normal(f"mu_{name}", 0, 1), 1, shape=infants)
             for name in ("LT0", "LT1", "SL0", "SL1")
         }
-        if os.environ.get("CENTRED"):
-            beta = pm.Normal("beta_LA", pm.Normal("mu_LA"), 1, shape=infants)
-        else:
-            beta = pm.Deterministic("beta_LA", pm.Normal("mu_LA") + pm.Normal("_z", shape=infants))
+        beta = pm.Deterministic("beta_LA", pm.Normal("mu_LA") + pm.Normal("_z", shape=infants))
         rate = pm.Gamma("lambda0", pm.Gamma("kappa", 1, 1), pm.Gamma("theta", 1, 1), shape=infants)
         b = {n: pm.Normal(n, 0, 1) for n in ("LT2", "LT3", "LT4", "SL2", "SL3", "LA2", "LA3")}
 

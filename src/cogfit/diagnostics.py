@@ -57,7 +57,8 @@ def _summarise(chunk: np.ndarray, interval: float) -> np.ndarray:
     half = chains.shape[2] // 2
     split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
     bulk = _rank_normalise(split)
-    folded = _rank_normalise(np.abs(split - median[:, None, None]))
+    middle = np.median(split, axis=(1, 2)) if chains.shape[2] % 2 else median
+    folded = _rank_normalise(np.abs(split - middle[:, None, None]))
     tails = [_ess(split <= quantile[:, None, None]) for quantile in (low, high)]
     ess_mean = _ess((split - mean[:, None, None]) / sd[:, None, None])
     checks = [_ess(bulk), np.minimum(*tails), np.fmax(_r_hat(bulk), _r_hat(folded))]

@@ -107,7 +107,7 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
     known = categories(stimuli)
     columns = {
         "cohort": sheet.cohorts("cohort1"),
-        "participant": sheet.ids("participant") if "participant" in sheet else "",
+        "participant": sheet.ids("participant", optional=True),
         "stimulus": _match(sheet.ids("stimulus"), stimuli["stimulus"]),
         "response": _match(sheet.text("response"), pd.Series(known)),
         "count": sheet.numbers("count") if "count" in sheet else 1.0,

@@ -62,7 +62,7 @@ def _trials(sheet: Sheet, unnamed: str) -> pd.DataFrame:
     columns = {
         "cohort": sheet.cohorts(unnamed),
         "participant": sheet.ids("participant"),
-        "session": sheet.ids("session") if "session" in sheet else "",
+        "session": sheet.ids("session", optional=True),
         "sequence": match_key(sheet.ids("sequence")),
         "trial": sheet.numbers("trial"),
     }

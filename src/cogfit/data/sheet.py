@@ -74,9 +74,11 @@ class Sheet:
         ]
         return pd.Series(pd.array([*words, ""], dtype="str").take(codes), self.cells.index)
 
-    def ids(self, column: str) -> pd.Series:
-        """A column of labels, none of them empty."""
-        text = self.text(column)
+    def ids(self, column: str, *, optional: bool = False) -> pd.Series:
+        """A column of labels, none of them empty unless it is ``optional`` and all are."""
+        text = self.text(column) if column in self else pd.Series("", self.cells.index)
+        if optional and (text == "").all():
+            return text
         self.refuse(text == "", column, f"names no {column}. Fill it in, or remove the row.")
         return text
 

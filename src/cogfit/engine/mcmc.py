@@ -18,7 +18,7 @@ from cogfit.engine.tiles import pack
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared
 from cogfit.progress import Progress
-from cogfit.verdict import MIN_ESS, judge
+from cogfit.verdict import MIN_ESS, Verdict, judge
 
 FIRST_DRAWS = 4000
 """Over all chains, before the first look at the diagnostics."""
@@ -29,7 +29,7 @@ MAX_GRADIENTS = 10**6
 MAX_VALUES = 5 * 10**8
 """Draws times free parameters."""
 POOR_MIXING = 0.05
-"""The effective share of draws below which a method gives way to the next."""
+"""An effective share of the draws."""
 
 LADDER: tuple[Callable[[Job], Sampler], ...] = (
     partial(MixtureSampler, effort=1),
@@ -46,8 +46,19 @@ class Run(NamedTuple):
 
     draws: Draws
     table: pd.DataFrame
+    verdict: Verdict
     kernel: str
     modes: int
+
+    @property
+    def slow(self) -> bool:
+        """Whether it has not converged, and mixes so poorly that another method may do better."""
+        verdict = self.verdict
+        return not verdict.converged and verdict.ess < POOR_MIXING * verdict.chains * verdict.draws
+
+    @property
+    def costly(self) -> bool:
+        return bool(np.sum(self.draws.stats.get("n_steps", 0)) > MAX_GRADIENTS)
 
 
 def sample(
@@ -73,30 +84,29 @@ def sample(
     cap = draws or min(MAX_DRAWS // chains, room)
     landscape = search(model, problem, rng)
 
+    best: list[Run] = []
     with ThreadPoolExecutor(min(chains, available_cores())) as pool:
         job = Job(model, problem, landscape, chains, rng, pool, progress)
         for method in LADDER:
             if (sampler := method(job)).warm_up():
-                run, suits = _run(sampler, first, cap, interval)
-                if suits:
+                run = _run(sampler, first, cap, interval)
+                best = [max([*best, run], key=lambda r: (r.verdict.trusted, r.verdict.ess))]
+                if run.costly or not (run.slow or run.verdict.divergences):
                     break
-    return run
+    return best[0]
 
 
-def _run(sampler: Sampler, wanted: int, cap: int, interval: float) -> tuple[Run, bool]:
-    """Sample until the diagnostics pass or the cap is met. False if another method should try."""
+def _run(sampler: Sampler, wanted: int, cap: int, interval: float) -> Run:
+    """Sample until the diagnostics pass, or there is no point in going on."""
     job = sampler.job
     while True:
         draws = sampler.draw(wanted)
         job.progress("Checking convergence", 0, 1)
         table = summarise([*draws.shared.values(), *draws.own.values()], interval)
         verdict = judge(table, int(draws.stats["diverging"].sum()), job.chains, wanted)
-        run = Run(draws, table, sampler.name, len(job.landscape.modes))
-        slow = sampler.name != "nuts" and verdict.ess < POOR_MIXING * job.chains * wanted
-        if verdict.divergences or (slow and not verdict.converged):
-            return run, False
-        spent = np.sum(draws.stats.get("n_steps", 0)) > MAX_GRADIENTS
-        if verdict.converged or wanted >= cap or spent:
-            return run, True
+        run = Run(draws, table, verdict, sampler.name, len(job.landscape.modes))
+        hopeless = verdict.divergences or run.costly or (run.slow and not sampler.patient)
+        if verdict.converged or hopeless or wanted >= cap:
+            return run
         growth = np.clip(1.25 * MIN_ESS / max(verdict.ess, 1), 2, 4)
         wanted = min(math.ceil(wanted * growth / sampler.batch) * sampler.batch, cap)

@@ -71,8 +71,10 @@ def _like(distribution: Any) -> tuple[Any, Any]:
     match distribution:
         case dist.ExpandedDistribution() | dist.Independent():
             return _like(distribution.base_dist)
-        case dist.LogNormal() | dist.Normal() | dist.StudentT() | dist.Cauchy() | dist.Laplace():
-            return distribution.loc, distribution.scale
+        case dist.LogNormal(loc=loc, scale=scale) | dist.Distribution(
+            support=constraints.real, loc=loc, scale=scale
+        ):
+            return loc, scale
         case dist.HalfNormal() | dist.HalfCauchy():
             return jnp.log(distribution.scale), VAGUE_SD
         case dist.Gamma() | dist.Exponential():

@@ -25,7 +25,7 @@ from cogfit.model import Model
 from cogfit.progress import Progress
 
 MAX_MIXTURE_SIZE = 4
-MIN_EFFICIENCY = 0.02
+MIN_EFFICIENCY = 0.1
 OFFERS = 1.4
 """Effective offers from the mixture between one draw and the next."""
 MAX_ROTATION_STEPS = 48
@@ -66,6 +66,8 @@ class Sampler(ABC):
 
     name: str
     batch: int
+    patient: bool
+    """Whether to sample on when mixing is slow, there being no cheap way to do better."""
 
     def __init__(self, job: Job, frame: Frame) -> None:
         self.job, self.frame = job, on_device(frame)
@@ -118,7 +120,7 @@ class MixtureSampler(Sampler):
 
     def __init__(self, job: Job, effort: int) -> None:
         super().__init__(job, job.landscape.frame.straightened())
-        self.effort = effort
+        self.effort, self.patient = effort, effort > 1
 
     def warm_up(self) -> bool:
         shared, own = self.frame.centre.size, len(self.frame.pull)
@@ -131,9 +133,7 @@ class MixtureSampler(Sampler):
         )
         first = first_mixture(modes, wide, self.effort, self.job.rng)
         self.mixture, efficiency = fit_mixture(first, self._densities, self.effort, self.job.rng)
-        if not efficiency > MIN_EFFICIENCY:
-            return False
-        self.offers = math.ceil(self.effort * OFFERS / efficiency)
+        self.offers = math.ceil(self.effort * OFFERS / max(efficiency, MIN_EFFICIENCY))
         self.points = [modes[i % len(modes)].centre[..., None] for i in range(self.job.chains)]
         self.points = list(self.job.pool.map(self._burn_in, range(self.job.chains)))
         return True
@@ -175,6 +175,7 @@ class HamiltonianSampler(Sampler):
         self.jumps = jumps_between(modes) if len(modes) > 1 else None
         super().__init__(job, frame.straightened() if self.jumps else frame)
         self.name, self.acceptance, self.warm_up_batches = kernel, acceptance, warm_up
+        self.patient = kernel == "nuts"
 
     def warm_up(self) -> bool:
         if self.jumps and self.name == "rotation":

@@ -11,14 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
-from jax.scipy.special import digamma
 
 from cogfit.credible import credible_counts, describe_counts
 from cogfit.data import Data, index_participants, require_kind
 from cogfit.data.gaze import MEASURES, OUTCOMES
 from cogfit.errors import InputError
 from cogfit.families import Published
-from cogfit.families.distributions import RarePoisson
+from cogfit.families.distributions import MinusLogGamma, RarePoisson
 from cogfit.families.learner import information_measures
 from cogfit.model import Distributions, Prepared, Scale, Values
 
@@ -76,6 +75,11 @@ class Gaze(Published):
                     f"Cohort {cohort} has no values of {counts.idxmin()}, and the preset "
                     f"{self.variant} needs all of {', '.join(OUTCOMES)}. Check the column's name."
                 )
+        if not table["look_away"].any():
+            raise InputError(
+                "look_away is 0 on every row, so its model cannot be fitted. Write 1 on each trial "
+                "where the infant looked away."
+            )
         table = table.join(information_measures(trials, LOCATIONS))
         scaling = scaling or {name: _scale(table[name]) for name in STANDARDISED}
         for name, (centre, spread) in scaling.items():
@@ -97,9 +101,7 @@ class Gaze(Published):
     def population(self, given: Values) -> Distributions:
         return {
             **{name: dist.Normal(given[f"{name}_mean"], 1) for name in NORMAL_ACROSS_INFANTS},
-            "look_away_rate": dist.Gamma(
-                given["look_away_rate_shape"], given["look_away_rate_inverse_scale"]
-            ),
+            "sustained_attention": _attention(given),
         }
 
     def observe(self, given: Values, trial: Values) -> Distributions:
@@ -117,7 +119,7 @@ class Gaze(Published):
             + shared_effects("latency", "trial", "surprise")
         )
         log_rate = (
-            jnp.log(given["look_away_rate"])
+            -given["sustained_attention"]
             + given["look_away_gain"] * trial["information_gain"]
             + shared_effects("look_away", "trial", "surprise")
         )
@@ -128,18 +130,17 @@ class Gaze(Published):
         }
 
     def derive_shared(self, given: Values) -> Values:
-        shape, inverse_scale = given["look_away_rate_shape"], given["look_away_rate_inverse_scale"]
         return {
             "learning_performance_mean": -given["latency_predictability_mean"],
             "processing_speed_mean": -given["latency_intercept_mean"],
-            "sustained_attention_mean": jnp.log(inverse_scale) - digamma(shape),
+            "sustained_attention_mean": _attention(given).mean,
         }
 
     def derive_own(self, given: Values) -> Values:
         return {
             "learning_performance": -given["latency_predictability"],
             "processing_speed": -given["latency_intercept"],
-            "sustained_attention": -jnp.log(given["look_away_rate"]),
+            "look_away_rate": jnp.exp(-given["sustained_attention"]),
         }
 
     def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
@@ -147,6 +148,10 @@ class Gaze(Published):
 
     def findings(self, fit: Fit) -> Sequence[str]:
         return describe_counts(fit.table("credible_counts"), fit.interval, "infants")
+
+
+def _attention(given: Values) -> MinusLogGamma:
+    return MinusLogGamma(given["look_away_rate_shape"], given["look_away_rate_inverse_scale"])
 
 
 def _student(mean: jax.Array, noise: jax.Array) -> dist.Distribution:

@@ -1,0 +1,44 @@
+"""Run a process and measure it."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[object], caches: Path) -> Process:
+    """The wall time and peak memory of a command whose compiled code is all kept in ``caches``."""
+    environment = {
+        **os.environ,
+        "COGFIT_CACHE": str(caches / "cogfit"),
+        "PYTENSOR_FLAGS": f"base_compiledir={caches / 'pytensor'}",
+        "NUMBA_CACHE_DIR": str(caches / "numba"),
+    }
+    if "gaze_numpyro.py" in str(command):  # MCMC.run compiles its loop anew at every call.
+        environment["JAX_COMPILATION_CACHE_DIR"] = str(caches / "jax")
+        environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL) as p:
+        _, status, usage = os.wait4(p.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(map(str, command))}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Process(time.perf_counter() - start, usage.ru_maxrss * unit / 1e6)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))

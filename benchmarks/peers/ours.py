@@ -1,0 +1,35 @@
+"""cogfit, timed as its peers are. Its time includes its diagnostics; theirs do not."""
+
+from common import Draws, arguments, time_fits
+
+import cogfit
+
+PEERS_NAMES = {
+    "looking_time_intercept": "LT0",
+    "curiosity": "LT1",
+    "latency_intercept": "SL0",
+    "latency_predictability": "SL1",
+    "look_away_gain": "beta_LA",
+    "look_away_rate": "lambda0",
+    "look_away_rate_shape": "kappa",
+    "look_away_gain_mean": "mu_LA",
+    "sensitivity": "c",
+}
+
+
+def main() -> None:
+    args = arguments()
+    if args.model == "poli2024":
+        model, data = cogfit.Gaze.preset(args.model), cogfit.read_gaze(*args.files)
+    else:
+        model, data = cogfit.GCM.preset(args.model), cogfit.read_choices(*args.files)
+
+    def fit(seed: int) -> Draws:
+        posterior = cogfit.fit(model, data, seed=seed).tree["posterior"]
+        return {PEERS_NAMES.get(n, n): v.to_numpy() for n, v in posterior.data_vars.items()}
+
+    time_fits(fit, args.seeds, args.out)
+
+
+if __name__ == "__main__":
+    main()

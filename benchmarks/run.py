@@ -1,0 +1,132 @@
+"""cogfit against its peers, on the published data. docs/benchmarks.md gives the method."""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from measure import Process, heading, measure, row
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent / ".peers"
+REPEATS = 3
+GAZE = ["poli2024/nostd.csv", "poli2024/smiley.csv"]
+GCM = ["kruschke1993/responses.csv", "kruschke1993/stimuli.csv"]
+JAGS = {"JAGS": "gcm_jags.py"}
+CASES = {
+    "poli2024": (GAZE, {"PyMC with nutpie": "gaze_pymc.py", "NumPyro": "gaze_numpyro.py"}),
+    "individual": (GCM, JAGS),
+    "two-groups": (GCM, JAGS),
+}
+
+
+def install_peers() -> None:
+    if not shutil.which("jags"):
+        sys.exit("JAGS is needed. On Debian: apt-get install jags")
+    if not PEERS.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+    requirements = HERE / "peers" / "requirements.txt"
+    subprocess.run([PEERS / "bin" / "pip", "install", "-q", "-r", requirements], check=True)
+
+
+def run_fits(
+    script: str, model: str, files: list[Path], seeds: range, scratch: Path
+) -> tuple[Process, list[float], list[dict[str, np.ndarray]]]:
+    python = sys.executable if script == "ours.py" else PEERS / "bin" / "python"
+    with tempfile.TemporaryDirectory(dir=scratch) as name:
+        out = Path(name)
+        command = [python, HERE / "peers" / script, model, *files, "--out", out, "--seeds", *seeds]
+        process = measure(command, scratch)
+        draws = [dict(np.load(out / f"{index}.npz")) for index in range(len(seeds))]
+        return process, json.loads((out / "seconds.json").read_text()), draws
+
+
+def smallest_ess(draws: dict[str, np.ndarray]) -> float:
+    """By ArviZ, for every tool alike."""
+    return min(
+        array_stats.ess(values, 0, 1, method=method, prob=tail).min()
+        for values in draws.values()
+        for method, tail in [("bulk", None), ("tail", 0.05)]
+    )
+
+
+def largest_gap(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> float:
+    """Between posterior means, in posterior SDs: a check that the model is the same."""
+    return max(
+        np.max(abs(ours[name].mean((0, 1)) - theirs[name].mean((0, 1))) / ours[name].std((0, 1)))
+        for name in ours.keys() & theirs.keys()
+    )
+
+
+def rates(models: list[str], data: Path, scratch: Path) -> None:
+    heading("Model", "Tool", "Seconds", "ESS", "Rate", "Range", "cogfit's lead", "Largest gap")
+    for model in models:
+        names, peers = CASES[model]
+        for tool, script in {"cogfit": "ours.py", **peers}.items():
+            files = [data / name for name in names]
+            _, seconds, draws = run_fits(script, model, files, range(REPEATS + 1), scratch)
+            seconds, sizes = seconds[1:], [smallest_ess(fit) for fit in draws[1:]]
+            each = np.divide(sizes, seconds)
+            if tool == "cogfit":
+                our_rate, ours, versus = median(each), draws[1], ["", ""]
+            else:
+                versus = [
+                    f"{our_rate / median(each):.1f}x",
+                    f"{largest_gap(ours, draws[1]):.2f} SD",
+                ]
+            figures = [f"{median(seconds):.2f}", f"{median(sizes):,.0f}", f"{median(each):,.0f}"]
+            row(model, tool, *figures, f"{each.min():,.0f} to {each.max():,.0f}", *versus)
+
+
+def whole_processes(data: Path, scratch: Path) -> None:
+    files, peers = [data / name for name in GAZE], CASES["poli2024"][1]
+
+    def peer(tool: str, seed: int) -> tuple[float, float, float]:
+        process, _, (draws,) = run_fits(
+            peers[tool], "poli2024", files, range(seed, seed + 1), scratch
+        )
+        return *process, smallest_ess(draws)
+
+    def ours(caches: Path, seed: int) -> tuple[float, float, float]:
+        out = Path(tempfile.mkdtemp(dir=scratch))
+        options = ["--preset", "poli2024", "--seed", seed, "--out", out, "--no-report"]
+        process = measure([sys.executable, "-m", "cogfit", "fit", "gaze", *files, *options], caches)
+        tables = pd.concat(pd.read_csv(out / f"{name}.csv") for name in ("summary", "participants"))
+        return *process, tables[["ess_bulk", "ess_tail"]].min(axis=None)
+
+    seeds = range(1, REPEATS + 1)
+    runs = {tool: [peer(tool, seeds[0])] for tool in peers}
+    fastest = min(runs, key=runs.__getitem__)
+    runs[fastest] += [peer(fastest, seed) for seed in seeds[1:]]
+    runs["cogfit"] = [ours(scratch, seed) for seed in seeds]
+    runs["cogfit, cold"] = [ours(scratch / "empty", seeds[0])]
+    heading("Whole process", "Seconds", "Share of the fastest peer's", "ESS", "Peak MB")
+    for tool, results in runs.items():
+        seconds, megabytes, ess = np.median(results, axis=0)
+        share = seconds / np.median(runs[fastest], axis=0)[0]
+        row(tool, f"{seconds:.1f}", f"{share:.2f}", f"{ess:,.0f}", f"{megabytes:,.0f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data")
+    args = parser.parse_args()
+    if not args.data.is_dir():
+        sys.exit(f"The published data are not in {args.data}. Name their folder with --data.")
+    install_peers()
+    with tempfile.TemporaryDirectory() as scratch:
+        rates(args.models, args.data, Path(scratch))
+        if "poli2024" in args.models:
+            whole_processes(args.data, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

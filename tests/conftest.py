@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from simulated import EXAMPLES
+
+import cogfit
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of compiled programs."""
+    os.environ["COGFIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir() or not (SHARED / "reference").is_dir():
+        pytest.skip("the real data and reference results are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def choices():
+    return cogfit.read_choices(
+        EXAMPLES / "simulated_responses.csv", EXAMPLES / "simulated_stimuli.csv"
+    )
+
+
+@pytest.fixture(scope="session")
+def gaze():
+    return cogfit.read_gaze(EXAMPLES / "simulated_gaze.csv")
+
+
+@pytest.fixture(scope="session")
+def gcm_fit(choices):
+    return cogfit.fit(cogfit.GCM.preset("two-groups"), choices, seed=1)
+
+
+@pytest.fixture(scope="session")
+def gaze_fit(gaze):
+    return cogfit.fit(cogfit.Gaze.preset("poli2024"), gaze, seed=1)

@@ -1,0 +1,146 @@
+"""Small models with known posteriors, written to the family contract."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+
+from cogfit.data import Data, index_participants
+from cogfit.model import Model, Prepared
+
+
+def toy_data(y, **columns):
+    """``y`` has a row for each participant."""
+    y = np.atleast_2d(np.asarray(y, dtype=float))
+    ids = np.repeat(np.arange(len(y)), y.shape[1]).astype(str)
+    extra = {name: np.broadcast_to(x, y.shape).ravel() for name, x in columns.items()}
+    table = pd.DataFrame({"cohort": "toy", "participant": ids, "y": y.ravel(), **extra})
+    return Data("toy", {"trials": table})
+
+
+@dataclass(frozen=True)
+class Toy(Model):
+    def prepare(self, data, scaling=None):
+        table = data.tables["trials"]
+        people, owner = index_participants(table)
+        trials = {name: table[name].to_numpy() for name in table.columns[2:]}
+        covariates = {
+            name: x.groupby(owner).first().to_numpy() for name, x in table.items() if name == "age"
+        }
+        return Prepared(people, owner.to_numpy(), trials, ["y"], covariates)
+
+
+@dataclass(frozen=True)
+class Funnel(Toy):
+    """Neal's funnel, with observations whose noise says how much of it is left."""
+
+    def priors(self, given):
+        return {"v": dist.Normal(0, 3)}
+
+    def population(self, given):
+        return {"x": dist.Normal(0, jnp.exp(given["v"] / 2))}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["x"], trial["noise"])}
+
+
+@dataclass(frozen=True)
+class Regression(Toy):
+    """All normal, so the posterior follows from linear algebra."""
+
+    def priors(self, given):
+        return {"b": dist.Normal(0, 2).expand([2]), "slope": dist.Normal(100, 50)}
+
+    def population(self, given):
+        return {"level": dist.Normal(given["b"][0] + given["b"][1] * given["age"], 0.7)}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["level"] + given["slope"] * trial["x"], 1)}
+
+
+@dataclass(frozen=True)
+class Rates(Toy):
+    """Conjugate gamma and Poisson, with ``size`` rates each of which only the first has data."""
+
+    size: int = 1
+
+    def population(self, given):
+        return {"rate": dist.Gamma(jnp.full(self.size, 0.8), 1.0)}
+
+    def observe(self, given, trial):
+        return {"y": dist.Poisson(given["rate"][0])}
+
+
+@dataclass(frozen=True)
+class SharedModes(Toy):
+    """A prior with two far modes of unequal weight and width, which the data do not touch."""
+
+    with_participants: bool = False
+
+    def priors(self, given):
+        parts = dist.Normal(jnp.array([-6.0, 9.0]), jnp.array([0.3, 1.0]))
+        return {"a": dist.MixtureSameFamily(dist.Categorical(jnp.array([0.25, 0.75])), parts)}
+
+    def population(self, given):
+        return {"u": dist.Normal(given["a"], 1)} if self.with_participants else {}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given.get("u", given["a"]) - given["a"], 1)}
+
+
+@dataclass(frozen=True)
+class OwnModes(Toy):
+    """Only the square of each participant's parameter is seen, so its sign is in doubt."""
+
+    def priors(self, given):
+        return {"mu": dist.Normal(0.3, 0.2)}
+
+    def population(self, given):
+        return {"u": dist.Normal(given["mu"], 1.5)}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["u"] ** 2, 0.3)}
+
+
+@dataclass(frozen=True)
+class Banana(Toy):
+    """A bent ridge in too many dimensions for a mixture: ``y = x[1] - x[0]^2`` nearly."""
+
+    noise: float = 0.15
+
+    def priors(self, given):
+        return {"x": dist.Normal(jnp.zeros(5), 1)}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["x"][1] - given["x"][0] ** 2, self.noise)}
+
+
+@dataclass(frozen=True)
+class Cliff(Toy):
+    """The density drops to zero at an edge that no transform knows of, so paths diverge."""
+
+    def priors(self, given):
+        return {"x": dist.Normal(jnp.zeros(5), 1)}
+
+    def observe(self, given, trial):
+        return {"y": dist.Uniform(given["x"][0] - 1, given["x"][0] + 1)}
+
+
+@dataclass(frozen=True)
+class DeltaRule(Toy):
+    """A learner whose guess moves towards each outcome that it sees."""
+
+    def population(self, given):
+        return {"rate": dist.Beta(2, 2)}
+
+    def start(self, given):
+        return {"guess": jnp.zeros(())}
+
+    def learn(self, given, trial):
+        error = jnp.where(trial["y_observed"], trial["y"] - given["guess"], 0)
+        return {"guess": given["guess"] + given["rate"] * error}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["guess"], 1)}

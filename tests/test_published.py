@@ -1,0 +1,166 @@
+"""Both published analyses, on the real data, against independent results."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from monte_carlo import assert_moments, assert_probability, assert_within_error
+
+import cogfit
+from cogfit.families.learner import information_measures
+
+pytestmark = pytest.mark.shared
+
+SYMBOLS = {
+    "LT0": "looking_time_intercept",
+    "LT1": "curiosity",
+    "SL0": "latency_intercept",
+    "SL1": "latency_predictability",
+    "beta_LA": "look_away_gain",
+    "lambda0": "look_away_rate",
+    "LT2": "looking_time_trial",
+    "LT3": "looking_time_surprise",
+    "LT4": "looking_time_predictability",
+    "SL2": "latency_trial",
+    "SL3": "latency_surprise",
+    "LA2": "look_away_trial",
+    "LA3": "look_away_surprise",
+    "mu_LT0": "looking_time_intercept_mean",
+    "mu_LT1": "curiosity_mean",
+    "mu_SL0": "latency_intercept_mean",
+    "mu_SL1": "latency_predictability_mean",
+    "mu_LA": "look_away_gain_mean",
+    "kappa": "look_away_rate_shape",
+    "theta": "look_away_rate_inverse_scale",
+    "eps_LT": "looking_time_noise",
+    "eps_SL": "latency_noise",
+}
+ROUNDING = 0.5e-5
+"""The reference tables have five decimals."""
+
+
+@pytest.fixture(scope="module")
+def kruschke(shared):
+    folder = shared / "data" / "kruschke1993"
+    return cogfit.read_choices(folder / "responses.csv", stimuli=folder / "stimuli.csv")
+
+
+@pytest.fixture(scope="module")
+def exact(shared):
+    return pd.read_csv(shared / "reference" / "kruschke_exact.csv", index_col="participant")
+
+
+@pytest.fixture(scope="module")
+def poli(shared):
+    folder = shared / "data" / "poli2024"
+    return cogfit.read_gaze(folder / "nostd.csv", folder / "smiley.csv")
+
+
+@pytest.fixture(scope="module")
+def poli_fit(poli):
+    return cogfit.fit(cogfit.Gaze.preset("poli2024"), poli, seed=1)
+
+
+@pytest.fixture(scope="module")
+def published_files(shared):
+    folder = shared / "data" / "poli2024"
+    smiley = pd.read_csv(folder / "Roris_smiley.csv")
+    nostd = pd.read_csv(folder / "Roris_nostd.csv", names=smiley.columns)
+    return cogfit.read_gaze(nostd.assign(cohort="nostd"), folder / "Roris_smiley.csv")
+
+
+def assert_gcm(fit, exact):
+    assert fit.verdict.trusted
+    posterior = fit.tree["posterior"]
+    draws = np.stack([posterior["sensitivity"], posterior["attention"].sel(dimension="dim1")], -1)
+    means, sds = (exact[[f"c_{kind}", f"w_{kind}"]].to_numpy() for kind in ("mean", "sd"))
+    assert_moments(draws, means, sds)
+
+
+def test_kruschke_aggregate(kruschke, exact):
+    fit = cogfit.fit(cogfit.GCM.preset("aggregate"), kruschke, seed=1)
+    assert_gcm(fit, exact.loc["pooled"])
+    first = fit.table("predictions").query("response == 'A'")
+    assert first["observed"].tolist() == [245, 218, 255, 126, 182, 71, 102, 65]
+    sd = (first["upper"] - first["lower"]) / 3.2
+    assert_within_error(
+        first["predicted"],
+        [249.9, 224.8, 235.5, 114.1, 208.3, 87.6, 97.5, 72.8],
+        np.hypot(sd / np.sqrt(fit.verdict.ess), 0.05),
+    )
+
+
+@pytest.mark.parametrize("preset", ["individual", "two-groups"])
+def test_kruschke_by_person(preset, kruschke, exact):
+    fit = cogfit.fit(cogfit.GCM.preset(preset), kruschke, seed=1)
+    exact = exact.loc[fit.tree["posterior"]["participant"].to_numpy()]
+    assert len(exact) == 40
+    assert_gcm(fit, exact)
+
+    # A predicted proportion has an SD under 0.15, and an RMSD moves no more than they do.
+    rmsd = fit.table("rmsd")["rmsd"]
+    assert_within_error(rmsd, exact["rmsd"], 0.15 / np.sqrt(fit.verdict.ess))
+    assert round(rmsd.mean(), 3) == 0.159
+    if preset == "two-groups":
+        high = fit.tree["posterior"]["group"].sel(level="high")
+        assert_probability(high, exact["p_w_above_half"].clip(ROUNDING, 1 - ROUNDING))
+        assert int((high.mean(["chain", "draw"]) > 0.5).sum()) == 28
+
+
+def test_the_textbooks_file_reads_as_the_csv_pair(kruschke, shared):
+    textbook = cogfit.read_choices(shared / "data" / "kruschke1993" / "KruschkeData.Rdata")
+    for name, table in kruschke.tables.items():
+        pd.testing.assert_frame_equal(
+            textbook.tables[name].drop(columns="cohort", errors="ignore"),
+            table.drop(columns="cohort", errors="ignore"),
+        )
+
+
+def test_poli_agrees_with_the_long_run_in_all_886_parameters(poli_fit, shared):
+    assert poli_fit.verdict.trusted
+    long_run = pd.read_csv(shared / "reference" / "poli2024_long_run.csv")
+    assert len(long_run) == 886
+    posterior = poli_fit.tree["posterior"].to_dataset()
+    draws = [
+        posterior[SYMBOLS[row.parameter]]
+        if pd.isna(row.cohort)
+        else posterior[SYMBOLS[row.parameter]].sel(
+            participant=f"{row.cohort}/{row.participant:.0f}"
+        )
+        for row in long_run.itertuples()
+    ]
+    assert_moments(
+        np.dstack(draws),
+        long_run["mean"],
+        long_run["sd"],
+        mean_error=long_run["mcse"].to_numpy() + ROUNDING,
+        sd_error=0.01 * long_run["sd"].to_numpy(),
+    )
+
+
+def test_poli_counts_have_ranges_that_hold_the_long_runs(poli_fit):
+    counts = poli_fit.table("credible_counts").set_index(["score", "sign"])
+    long_run = {
+        ("learning_performance", "either"): 58,
+        ("learning_performance", "above"): 57,
+        ("curiosity", "either"): 35,
+        ("curiosity", "above"): 23,
+        ("curiosity", "below"): 12,
+    }
+    for key, count in long_run.items():
+        assert counts.loc[key, "count_lower"] <= count <= counts.loc[key, "count_upper"]
+        assert counts.loc[key, "count_upper"] - counts.loc[key, "count_lower"] <= 11
+
+
+def test_measures_from_location_match_the_published_ones(poli, published_files):
+    computed = information_measures(poli.tables["trials"], 4)
+    published = published_files.tables["trials"].sort_values(
+        "cohort", key=lambda names: names != "nostd", kind="stable"
+    )
+    assert len(computed) == 9298
+    np.testing.assert_allclose(computed, published[computed.columns], rtol=0, atol=0.001)
+
+
+def test_ready_made_measures_give_the_same_scaling(poli_fit, published_files):
+    scaling = cogfit.Gaze.preset("poli2024").prepare(published_files).scaling
+    for name, scale in poli_fit.scaling.items():
+        assert scaling[name] == pytest.approx(scale, rel=1e-4)
