@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import arviz_stats
-import h5py
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,12 +62,12 @@ def test_a_saved_fit_loads_whole(any_fit, tmp_path):
 
 def test_the_file_holds_only_numbers_and_text(gaze_fit, tmp_path):
     gaze_fit.save(tmp_path / "fit.nc")
-    with h5py.File(tmp_path / "fit.nc") as file:
-        assert file.attrs["format_version"] == 1
-        assert json.loads(file.attrs["model"]) == {"variant": "poli2024"}
-        for group in file.values():
-            for array in group.values():
-                assert array.dtype.kind in "fi" or h5py.check_string_dtype(array.dtype)
+    with netCDF4.Dataset(tmp_path / "fit.nc") as file:
+        assert file.format_version == 1
+        assert json.loads(file.model) == {"variant": "poli2024"}
+        for group in file.groups.values():
+            for array in group.variables.values():
+                assert array.dtype is str or array.dtype.kind in "fi"
 
 
 @pytest.mark.parametrize(("name", "rows"), [("gcm", 15), ("gaze", 27)])
@@ -83,8 +83,8 @@ def test_files_that_cannot_be_loaded_are_explained(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         cogfit.load(path)
     shutil.copyfile(SAVED / "format1_gcm.nc", path)
-    with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+    with netCDF4.Dataset(path, "a") as file:
+        file.format_version = 2
     with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         cogfit.load(path)
     path.write_bytes(path.read_bytes()[:5000])
@@ -115,18 +115,22 @@ def test_saving_overwrites_only_when_told(gcm_fit, tmp_path):
     assert cogfit.load(path).seed == 1
 
 
-def test_a_full_disk_leaves_no_partial_results(gcm_fit, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("writer", "error"),
+    [("pandas.DataFrame.to_csv", OSError(28, "")), ("xarray.DataTree.to_netcdf", RuntimeError())],
+)
+def test_a_full_disk_leaves_no_partial_results(gcm_fit, tmp_path, monkeypatch, writer, error):
     def full(*_, **__):
-        raise OSError(28, "")
+        raise error
 
-    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
-    with pytest.raises(InputError, match="No space left"):
+    monkeypatch.setattr(writer, full)
+    with pytest.raises(InputError, match=r"No space left|may be full"):
         gcm_fit.write(tmp_path)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_same_seed_gives_the_same_draws_on_any_number_of_threads(any_fit, monkeypatch):
-    monkeypatch.setattr("cogfit.engine.mcmc.available_cores", lambda: 1)
+    monkeypatch.setattr("cogfit.cores.available_cores", lambda: 1)
     again = cogfit.fit(any_fit.model, any_fit.data, seed=1)
     xr.testing.assert_identical(again.tree, any_fit.tree)
 

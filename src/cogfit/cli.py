@@ -3,6 +3,8 @@
 Exit status: 0 done; 2 bad input; 3 results written, but the fit is not to be trusted.
 """
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Iterable
@@ -108,6 +110,9 @@ def _say(text: str, *, err: bool = False) -> None:
 
 def main() -> None:
     """Run the command."""
+    # Collecting garbage among the libraries' objects, on import and at exit, takes half a second.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="cogfit")
     except cogfit.InputError as error:

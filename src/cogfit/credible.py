@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from cogfit.cores import in_parallel
 from cogfit.diagnostics import hdi
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 RESAMPLES = 100
 BLOCKS_PER_CHAIN = 25
 RANGE = (0.025, 0.975)
-FAR_FROM_THE_LINE = 30.0
-"""An interval's end that is this many SDs from zero, over the root of the draws, cannot cross."""
+FAR_FROM_THE_LINE = 20.0
+"""In SDs over the root of the number of draws. An end so far from zero is not resampled."""
 
 
 def credible_counts(fit: Fit, references: Mapping[str, str | None]) -> pd.DataFrame:
@@ -53,10 +54,10 @@ def count_with_range(draws: np.ndarray, interval: float) -> np.ndarray:
     length = max(draws.shape[1] // BLOCKS_PER_CHAIN, 1)
     starts = np.random.default_rng(0).integers(size, size=(RESAMPLES, size // length, 1))
     unsure = flat[near]
-    resampled = count(lower[~near], upper[~near]) + [
-        count(*hdi(np.sort(unsure.take(picks.ravel(), axis=1), axis=1), interval))
-        for picks in (starts + np.arange(length)) % size
-    ]
+    resampled = count(lower[~near], upper[~near]) + in_parallel(
+        lambda picks: count(*hdi(np.sort(unsure.take(picks.ravel(), axis=1), axis=1), interval)),
+        (starts + np.arange(length)) % size,
+    )
     found = count(lower, upper)
     low, high = np.quantile(resampled, RANGE, axis=0, method="nearest")
     return np.column_stack([found, np.minimum(low, found), np.maximum(high, found)])

@@ -6,7 +6,6 @@ time, which for a thousand of them costs several times what the sampling does.
 
 import math
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +13,7 @@ import pandas as pd
 from scipy import fft
 from scipy.special import ndtri
 
-from cogfit.cores import available_cores
+from cogfit.cores import in_parallel
 
 COLUMNS = ["mean", "sd", "median", "lower", "upper", "mcse", "ess_bulk", "ess_tail", "r_hat"]
 TAILS = (0.05, 0.95)
@@ -31,9 +30,8 @@ def summarise(draws: Iterable[np.ndarray], interval: float) -> pd.DataFrame:
         flat = array.reshape(*array.shape[:2], -1)
         step = max(VALUES_PER_CHUNK // math.prod(array.shape[:2]), 1)
         chunks += [flat[..., i : i + step] for i in range(0, flat.shape[-1], step)]
-    with ThreadPoolExecutor(available_cores()) as pool:
-        rows = pool.map(lambda chunk: _summarise(chunk, interval), chunks)
-        return pd.DataFrame(np.concatenate([np.empty((0, len(COLUMNS))), *rows]), columns=COLUMNS)
+    rows = in_parallel(lambda chunk: _summarise(chunk, interval), chunks)
+    return pd.DataFrame(np.concatenate([np.empty((0, len(COLUMNS))), *rows]), columns=COLUMNS)
 
 
 def hdi(ordered: np.ndarray, interval: float) -> tuple[np.ndarray, np.ndarray]:

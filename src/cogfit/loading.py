@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
     try:
-        tree = xr.load_datatree(path, engine="h5netcdf")
+        tree = xr.load_datatree(path, engine="netcdf4")
         if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
             raise InputError(
                 f"{path} is in format {found}, and this cogfit reads up to {FORMAT_VERSION}. "

@@ -79,7 +79,10 @@ class Fit:
         """Write one netCDF file, which ``cogfit.load`` reads."""
         path = Path(path)
         with files.staged(path.parent, overwrite=overwrite) as stage:
-            self.tree.to_netcdf(stage / path.name, engine="h5netcdf")
+            try:
+                self.tree.to_netcdf(stage / path.name, engine="netcdf4")
+            except RuntimeError as error:  # How netCDF reports a write that failed.
+                raise OSError(f"{error}; the disk may be full") from None
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write ``fit.nc``, every table and ``verdict.txt`` to a new or empty folder."""

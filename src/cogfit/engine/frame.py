@@ -66,7 +66,11 @@ def conditional(
     """``m + inv(L') z`` and ``1 / diag(L)``, unrolled so that each step serves all participants."""
     size, shape = len(z), z.shape
     shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(shape)
-    precision, target, noise = map(jnp.unstack, (sd**-2, frame.pull + mean / sd**2 - shift, z))
+    # Without barriers, XLA fuses the whole backward pass into one loop that it cannot vectorise.
+    precision, target, noise = (
+        [jax.lax.optimization_barrier(row) for row in jnp.unstack(rows)]
+        for rows in (sd**-2, frame.pull + mean / sd**2 - shift, z)
+    )
     lower: dict[tuple[int, int], jax.Array] = {}
     inverse: list[jax.Array] = []
     forward: list[jax.Array] = []

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cogfit.cores import in_parallel
 from cogfit.engine import density
 from cogfit.engine.frame import Frame, evaluate
 from cogfit.engine.parameters import normal_form
@@ -198,10 +199,12 @@ def _improve(
     value, middle = probe(centre)
     if size == 0:
         return normals, np.zeros((*middle.shape, 0)), value
-    up, down = (
-        np.stack([probe(centre + reach * root[..., k])[1] for k in range(size)], axis=-1)
-        for reach in (RADIUS, -RADIUS)
-    )
+
+    @np.errstate(all="ignore")
+    def along_each_axis(reach: float) -> np.ndarray:
+        return np.stack([probe(centre + reach * root[..., k])[1] for k in range(size)], axis=-1)
+
+    up, down = in_parallel(along_each_axis, (RADIUS, -RADIUS))
     bends = (up + down - 2 * middle[..., None])[:, :size] / RADIUS**2
     slopes = (up - down) / (2 * RADIUS) @ np.linalg.inv(root)
     # A block whose probes overflowed stays where it is, and probes closer next time.

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cogfit.cores import available_cores
 from cogfit.diagnostics import summarise
 from cogfit.engine.locate import count_parameters
 from cogfit.engine.modes import search
@@ -34,8 +32,8 @@ POOR_MIXING = 0.05
 LADDER: tuple[Callable[[Job], Sampler], ...] = (
     partial(MixtureSampler, effort=1),
     partial(MixtureSampler, effort=4),
-    partial(HamiltonianSampler, kernel="rotation", acceptance=0.89, warm_up=2),
-    partial(HamiltonianSampler, kernel="rotation", acceptance=0.98, warm_up=3),
+    partial(HamiltonianSampler, kernel="rotation", acceptance=0.94, warm_up=2),
+    partial(HamiltonianSampler, kernel="rotation", acceptance=0.99, warm_up=3),
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.9, warm_up=12),
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.99, warm_up=12),
 )
@@ -85,14 +83,13 @@ def sample(
     landscape = search(model, problem, rng)
 
     best: list[Run] = []
-    with ThreadPoolExecutor(min(chains, available_cores())) as pool:
-        job = Job(model, problem, landscape, chains, rng, pool, progress)
-        for method in LADDER:
-            if (sampler := method(job)).warm_up():
-                run = _run(sampler, first, cap, interval)
-                best = [max([*best, run], key=lambda r: (r.verdict.trusted, r.verdict.ess))]
-                if run.costly or not (run.slow or run.verdict.divergences):
-                    break
+    job = Job(model, problem, landscape, chains, rng, progress)
+    for method in LADDER:
+        if (sampler := method(job)).warm_up():
+            run = _run(sampler, first, cap, interval)
+            best = [max([*best, run], key=lambda r: (r.verdict.trusted, r.verdict.ess))]
+            if run.costly or not (run.slow or run.verdict.divergences):
+                break
     return best[0]
 
 

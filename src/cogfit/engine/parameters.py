@@ -71,8 +71,9 @@ def _like(distribution: Any) -> tuple[Any, Any]:
     match distribution:
         case dist.ExpandedDistribution() | dist.Independent():
             return _like(distribution.base_dist)
-        case dist.LogNormal(loc=loc, scale=scale) | dist.Distribution(
-            support=constraints.real, loc=loc, scale=scale
+        case (
+            dist.LogNormal(loc=loc, scale=scale)
+            | dist.Distribution(support=constraints.real, loc=loc, scale=scale)
         ):
             return loc, scale
         case dist.HalfNormal() | dist.HalfCauchy():

@@ -6,13 +6,13 @@ Each chain has its own generator, so the number of threads changes no draw.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from cogfit.cores import in_parallel
 from cogfit.engine.frame import Frame, by_block, evaluate, log_densities, report
 from cogfit.engine.jumps import jumps_between
 from cogfit.engine.kernels import BATCH, PATH, Chain, Kernel, advance
@@ -57,7 +57,6 @@ class Job:
     landscape: Landscape
     chains: int
     rng: np.random.Generator
-    pool: Executor
     progress: Progress
 
 
@@ -99,7 +98,7 @@ class Sampler(ABC):
     def _rounds[T](self, stage: str, count: int, batch: Callable[[int], T]) -> Iterator[list[T]]:
         for done in range(count):
             self.job.progress(stage, done, count)
-            yield list(self.job.pool.map(batch, range(self.job.chains)))
+            yield in_parallel(batch, range(self.job.chains))
 
     def _next_draws(self, index: int) -> Draws:
         positions, stats = self._advance(index)
@@ -135,7 +134,7 @@ class MixtureSampler(Sampler):
         self.mixture, efficiency = fit_mixture(first, self._densities, self.effort, self.job.rng)
         self.offers = math.ceil(self.effort * OFFERS / max(efficiency, MIN_EFFICIENCY))
         self.points = [modes[i % len(modes)].centre[..., None] for i in range(self.job.chains)]
-        self.points = list(self.job.pool.map(self._burn_in, range(self.job.chains)))
+        self.points = in_parallel(self._burn_in, range(self.job.chains))
         return True
 
     def _densities(self, points: np.ndarray) -> np.ndarray:
