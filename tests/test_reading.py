@@ -112,7 +112,10 @@ def test_an_id_in_two_cohorts_is_two_infants(write):
 
 def test_what_is_left_out_is_noted(read):
     responses = lines(RESPONSES + "3,1,NA,1\n", lambda n, line: f"{line},{n or 'age'}")
-    notes = " ".join(read(None, responses).notes)
+    data = read(None, responses, lines(STIMULI, lambda n, line: f"{line},{'ok' * n or 'Remark'}"))
+    pd.testing.assert_frame_equal(data.tables["stimuli"], read().tables["stimuli"])
+    notes = " ".join(data.notes)
+    assert "not dimensions: Remark" in notes
     assert "1 of 4 rows have no response and are left out (the first is row 5)" in notes
     assert "having no answers: 3" in notes
     assert "not in the model: age" in notes
@@ -167,7 +170,7 @@ UNNAMED_COUNTS = "participant,stimulus,response,n\n" + "".join(
         (RESPONSES, STIMULI.replace("3,,", "2,,"), "row 4, column stimulus: '2' is listed twice"),
         (RESPONSES, STIMULI.replace("B", "a"), "at least two categories"),
         (RESPONSES, "stimulus,category\n1,A\n2,B\n", "no coordinates"),
-        (RESPONSES, STIMULI.replace("1.405", "big"), "row 3, column size.*taken for a dimension"),
+        (RESPONSES, STIMULI.replace("1.405", "big"), "row 3, column size.*is not a dimension"),
         (RESPONSES, STIMULI.replace("angle", "frequency"), "row 2, column frequency"),
         (RESPONSES, STIMULI.replace("angle", "condition"), "differ by condition"),
     ],

@@ -92,13 +92,16 @@ def _stimuli(sheet: Sheet) -> pd.DataFrame:
         )
     if len(categories(table)) < 2:
         sheet.fail("the category column must name at least two categories.")
-    if not (names := dimensions(sheet.cells)):
+    names = dimensions(sheet.cells)
+    if remarks := [n for n in names if not sheet.text(n).str.match(r"\W?[\d.,]").any()]:
+        sheet.notes.append(f"{sheet.name}: no numbers, so not dimensions: {', '.join(remarks)}.")
+    if not (names := [name for name in names if name not in remarks]):
         sheet.fail("there are no coordinates. Add a numeric column for each dimension.")
     for name in names:
         try:
             table[name] = sheet.numbers(name)
         except InputError as error:
-            hint = "Every column but stimulus, category and frequency is taken for a dimension."
+            hint = "If the column is not a dimension, remove it."
             raise InputError(f"{error} {hint}") from None
     return in_order(table, ["stimulus"]).reset_index(drop=True)
 
