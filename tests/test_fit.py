@@ -105,6 +105,13 @@ def test_another_family_loads_when_it_is_named(tmp_path):
         loaded.table("rmsd")
 
 
+def test_a_tilde_is_the_home_folder(gcm_fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    gcm_fit.write("~/results")
+    assert (tmp_path / "results" / "fit.nc").exists()
+    assert cogfit.load("~/results").seed == 1
+
+
 def test_saving_overwrites_only_when_told(gcm_fit, tmp_path):
     path = tmp_path / "fit.nc"
     path.write_text("precious")

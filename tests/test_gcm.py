@@ -47,11 +47,11 @@ def test_the_likelihood_is_the_formula(seed, sensitivity):
         assert cogfit.log_likelihood(GCM.preset(preset), data, values) == pytest.approx(expected)
 
 
-def test_values_may_be_given_per_person_and_by_element():
+def test_values_may_be_given_per_person_and_by_label():
     responses, stimuli, truth = simulate_choices(3, 6, seed=0)
     attention = np.stack(truth["attention"])
-    values = {"sensitivity": truth["sensitivity"], "attention[size]": attention[:, 0]}
-    values["attention[angle]"] = attention[:, 1]
+    labelled = pd.DataFrame({"angle": attention[:, 1], "size": attention[:, 0]})
+    values = {"sensitivity": truth["sensitivity"], "attention": labelled}
     expected = sum(
         literal_log_likelihood(mine, stimuli, *truth.iloc[person - 1])
         for person, mine in responses.groupby("participant")
@@ -67,7 +67,9 @@ def test_values_may_be_given_per_person_and_by_element():
         ({"c": 1}, "no parameter c. There are sensitivity, attention"),
         ({"sensitivity": [1, 2], "attention": [0.5, 0.5]}, r"shape \(2,\).*\(24,\)"),
         ({"sensitivity": 1, "attention[size]": 0.5}, r"each of attention\[size\], attention"),
-        ({"sensitivity": np.nan, "attention": [0.5, 0.5]}, "undefined"),
+        ({"sensitivity": np.nan, "attention": [0.5, 0.5]}, "sensitivity must be numbers"),
+        ({"sensitivity": "1", "attention": [0.5, 0.5]}, "sensitivity must be numbers"),
+        ({"sensitivity": 1, "attention": [5, 5]}, "attention must be.*Simplex"),
     ],
 )
 def test_unusable_values_are_explained(choices, values, message):
@@ -130,10 +132,19 @@ def test_a_sensitivity_held_down_by_the_presets_bound_is_pointed_out(choices):
     assert "upper bound of 5" in cogfit.fit(GCM.preset("aggregate"), data, seed=1).findings()[-1]
 
 
+def test_swapped_responses_are_pointed_out(choices, gcm_fit):
+    swapped = choices.tables["responses"].replace({"response": {"A": "B", "B": "A"}})
+    fit = cogfit.fit(GCM.preset("aggregate"), cogfit.read_choices(swapped, grid_stimuli()), seed=1)
+    assert "swapped" in str(fit)
+    assert "swapped" not in str(gcm_fit)
+
+
 def test_designs_that_a_preset_cannot_fit_are_refused(choices, gaze, monkeypatch):
     responses, stimuli = choices.tables["responses"], grid_stimuli()
     with pytest.raises(InputError, match="needs stimuli with 2 dimensions, and these have 3"):
-        GCM.preset("two-groups").prepare(cogfit.read_choices(responses, stimuli.assign(hue=1)))
+        GCM.preset("two-groups").prepare(
+            cogfit.read_choices(responses, stimuli.assign(hue=stimuli.index % 2))
+        )
     with pytest.raises(InputError, match="no column named participant"):
         GCM.preset("individual").prepare(
             cogfit.read_choices(responses.drop(columns="participant"), stimuli)

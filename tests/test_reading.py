@@ -110,6 +110,15 @@ def test_an_id_in_two_cohorts_is_two_infants(write):
         cogfit.read_gaze(write(GAZE, "a.csv"), write(GAZE, "a.csv"))
 
 
+def test_cohorts_in_other_units_and_inverted_look_aways_are_refused(gaze):
+    trials = gaze.tables["trials"]
+    seconds = trials.assign(cohort="b", looking_time=trials["looking_time"] / 1000)
+    with pytest.raises(InputError, match=r"looking_time.*same units"):
+        cogfit.read_gaze(trials, seconds)
+    with pytest.raises(InputError, match="look_away: it is 1 on most trials"):
+        cogfit.read_gaze(trials.assign(look_away=1 - trials["look_away"]))
+
+
 def test_what_is_left_out_is_noted(read):
     responses = lines(RESPONSES + "3,1,NA,1\n", lambda n, line: f"{line},{n or 'age'}")
     data = read(None, responses, lines(STIMULI, lambda n, line: f"{line},{'ok' * n or 'Remark'}"))
@@ -144,6 +153,7 @@ MEASURED = "subj,nseq,ntrialseq,I,H,D,dwell\n1,1,1,2,-1.92,0.078,500\n"
         (GAZE.replace("007,1,2", "007,1,1"), "row 3, column trial: '1' comes twice"),
         (GAZE.replace("up", ""), r"row 4, column location.*2 rows are like this"),
         (GAZE.replace("300,0", "300,2"), "row 4, column look_away: '2' is neither"),
+        (GAZE + "".join(f"5,1,{t},up,-999,1,0\n" for t in range(5)), "row 6.*code for missing"),
         (MEASURED.replace(",D,", ",KL,"), "no column named location, nor information_gain"),
         (MEASURED.replace("-1.92", "1.92"), "row 2, column predictability.*looks like entropy"),
         (MEASURED.replace("dwell", "ms"), "there is no outcome"),
@@ -154,6 +164,7 @@ def test_bad_gaze_files_are_explained(read, text, message):
         read(text)
 
 
+NUMBERED_STIMULI = lines(STIMULI + "4,A,2,2\n5,B,3,1\n", lambda n, line: f"{n or 'X'},{line}")
 UNNAMED_COUNTS = "participant,stimulus,response,n\n" + "".join(
     f"{p},{s},{r},4\n" for p in "123" for s in "12" for r in "AB"
 )
@@ -167,6 +178,9 @@ UNNAMED_COUNTS = "participant,stimulus,response,n\n" + "".join(
         (RESPONSES.replace("8", "-1"), STIMULI, "row 4, column count: '-1' is not a count"),
         ("stimulus,response,count\n1,A,0\n", STIMULI, "no responses to fit"),
         (UNNAMED_COUNTS, STIMULI, "no column is named count"),
+        (UNNAMED_COUNTS.replace("1,1,B,4\n", ""), STIMULI, "no column is named count"),
+        (RESPONSES, STIMULI.replace("3,,", "3,new,"), "no response is 'new'"),
+        (RESPONSES, NUMBERED_STIMULI, "column X: it is constant or numbers the rows"),
         (RESPONSES, STIMULI.replace("3,,", "2,,"), "row 4, column stimulus: '2' is listed twice"),
         (RESPONSES, STIMULI.replace("B", "a"), "at least two categories"),
         (RESPONSES, "stimulus,category\n1,A\n2,B\n", "no coordinates"),

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from cogfit.data import Data
 from cogfit.engine.density import log_likelihoods
 from cogfit.engine.parameters import constrain, normal_form
 from cogfit.engine.program import Program
-from cogfit.engine.tiles import pack
+from cogfit.engine.tiles import pack, per_participant
 from cogfit.errors import InputError
 from cogfit.fitting import check_model
 from cogfit.model import Model, Prepared
@@ -31,55 +31,53 @@ def log_likelihood(model: Model, data: Data, values: Mapping[str, ArrayLike]) ->
     prepared = model.prepare(data)
     problem = pack(model, prepared, np.float64)
     people = len(prepared.participants)
-    shared, own = _shapes(model, prepared)
-    common, personal = {}, dict(problem.covariates)
-    for name, value in _gather(values, prepared).items():
-        if name in shared:
-            common[name] = _shaped(name, value, shared[name])
-        elif name in own:
-            each = _shaped(name, value, own[name], people)
-            personal[name] = np.moveaxis(each[np.arange(len(problem.real)) % people], 0, -1)
-        else:
-            raise InputError(f"There is no parameter {name}. There are {', '.join(shared | own)}.")
+    given = _gather(values, prepared)
+    shared, own = _distributions(model, prepared)
+    if unknown := given.keys() - shared.keys() - own.keys():
+        raise InputError(
+            f"There is no parameter {min(unknown)}. There are {', '.join(shared | own)}."
+        )
+    common = {name: _checked(name, given[name], shared[name]) for name in given.keys() & shared}
+    personal = {
+        name: per_participant(_checked(name, given[name], own[name], people))
+        for name in given.keys() & own
+    }
     try:
-        total = float(_log_likelihoods(model, problem, common, personal)[:people].sum())
+        terms = _log_likelihoods(model, problem, common, problem.covariates | personal)
     except KeyError as error:
         raise InputError(f"The likelihood needs a value for {error.args[0]}.") from None
-    if np.isnan(total):
-        raise InputError("The likelihood is undefined here: a value is outside its range.")
-    return total
+    return float(terms[:people].sum())
 
 
-def _shapes(model: Model, prepared: Prepared) -> Any:
-    """The shape of each shared parameter, and of each of one participant's."""
-
-    def centres(distributions: Any) -> dict[str, Any]:
-        return constrain(distributions, normal_form(distributions)[0])[0]
-
-    def both(constants: Any, covariates: Any) -> Any:
-        shared = centres(model.priors(constants))
-        first = {name: values[0] for name, values in covariates.items()}
-        return shared, centres(model.population({**constants, **shared, **first}))
-
+def _distributions(model: Model, prepared: Prepared) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The priors, and the first participant's population at a typical value of them."""
     with jax.enable_x64(True):
-        found = jax.eval_shape(both, dict(prepared.constants), dict(prepared.covariates))
-    return [{name: jnp.shape(value) for name, value in part.items()} for part in found]
+        priors = model.priors(prepared.constants)
+        shared, _ = constrain(priors, normal_form(priors)[0])
+        first = {name: values[0] for name, values in prepared.covariates.items()}
+        return dict(priors), dict(model.population({**prepared.constants, **shared, **first}))
 
 
-def _gather(values: Mapping[str, ArrayLike], prepared: Prepared) -> dict[str, Any]:
-    """Join the elements of each vector that was given by element."""
+def _gather(values: Mapping[str, Any], prepared: Prepared) -> dict[str, Any]:
+    """Put in order the elements of each vector that was given by label."""
     whole = dict(values)
     for name, axis in prepared.axes.items():
+        if isinstance(whole.get(name), Mapping | pd.Series | pd.DataFrame):
+            whole |= {f"{name}[{label}]": value for label, value in whole.pop(name).items()}
         elements = [f"{name}[{label}]" for label in axis.labels]
-        if any(element in whole for element in elements):
+        if any(key.startswith(f"{name}[") for key in whole):
             if not all(element in whole for element in elements):
                 raise InputError(f"Give a value for each of {', '.join(elements)}.")
             whole[name] = np.stack(np.broadcast_arrays(*map(whole.pop, elements)), axis=-1)
     return whole
 
 
-def _shaped(name: str, value: Any, shape: tuple[int, ...], *people: int) -> np.ndarray:
+def _checked(name: str, value: Any, distribution: Any, *people: int) -> np.ndarray:
+    shape = distribution.shape()
     if np.shape(value) not in (shape, (*people, *shape)):
         each = f", or {(*people, *shape)} for one per participant" if people else ""
         raise InputError(f"{name} has shape {np.shape(value)}. It needs {shape}{each}.")
-    return np.broadcast_to(np.asarray(value, dtype=float), (*people, *shape))
+    array = np.broadcast_to(value, (*people, *shape))
+    if array.dtype.kind not in "iuf" or not np.all(distribution.support(array)):
+        raise InputError(f"{name} must be numbers in its prior's range: {distribution.support}.")
+    return array.astype(float)

@@ -18,7 +18,8 @@ FAMILIES: dict[str, type[Model]] = {"GCM": GCM, "Gaze": Gaze}
 
 def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> Fit:
     """Read a ``fit.nc``, or the one in a folder. A model that is not built in needs ``family``."""
-    path = Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
+    path = Path(path).expanduser()
+    path = path / "fit.nc" if path.is_dir() else path
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
     try:

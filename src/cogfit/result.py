@@ -77,7 +77,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one netCDF file, which ``cogfit.load`` reads."""
-        path = Path(path)
+        path = Path(path).expanduser()
         with files.staged(path.parent, overwrite=overwrite) as stage:
             try:
                 self.tree.to_netcdf(stage / path.name, engine="netcdf4")
@@ -86,9 +86,10 @@ class Fit:
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Write ``fit.nc``, every table and ``verdict.txt`` to a new or empty folder."""
-        files.check_free(Path(folder))
+        folder = Path(folder).expanduser()
+        files.check_free(folder)
         tables = {"summary": self.summary(), "participants": self.participants(), **self._tables}
-        with files.staged(Path(folder)) as stage:
+        with files.staged(folder) as stage:
             self.save(stage / "fit.nc")
             (stage / "verdict.txt").write_text(f"{self}\n", encoding="utf-8")
             for name, table in tables.items():

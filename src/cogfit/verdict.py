@@ -34,15 +34,16 @@ class Verdict:
 
     def __str__(self) -> str:
         # Rounded away from the bounds, so that a miss never reads as a pass.
-        r_hat = f"{math.ceil(min(self.r_hat, 99) * 1000) / 1000:.3f}"
+        r_hat = f"{math.ceil(self.r_hat * 1000) / 1000:.3f}" if self.r_hat < 10 else "over 10"
+        chains = "The chains" if self.chains > 1 else "The chain's halves"
         ess = f"{math.floor(self.ess):,}"
         if self.trusted:
             return (
-                f"The sampling can be trusted. The chains agree (largest R-hat {r_hat}), every "
+                f"The sampling can be trusted. {chains} agree (largest R-hat {r_hat}), every "
                 f"estimate rests on at least {ess} effective draws, and no step diverged."
             )
         faults = {
-            f"The chains disagree about {self.r_hat_of} (R-hat {r_hat}; it should be at most "
+            f"{chains} disagree about {self.r_hat_of} (R-hat {r_hat}; it should be at most "
             f"{MAX_R_HAT}).": self.r_hat > MAX_R_HAT,
             f"The estimate of {self.ess_of} rests on only {ess} effective draws (it needs "
             f"{MIN_ESS}).": self.ess < MIN_ESS,

@@ -14,6 +14,7 @@ RESPONSES = Layout(
     ("stimulus", "response"), ("cohort", "participant", "count"), {"subject": "participant"}
 )
 STIMULI = Layout(("stimulus", "category"), ("frequency", "condition", "participant"))
+NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")
 NOT_DIMENSIONS = ("stimulus", "category", "frequency")
 
 
@@ -103,6 +104,12 @@ def _stimuli(sheet: Sheet) -> pd.DataFrame:
         except InputError as error:
             hint = "If the column is not a dimension, remove it."
             raise InputError(f"{error} {hint}") from None
+        steps = table[name].diff().dropna()
+        if len(names) > 2 and len(steps) > 3 and steps.iloc[0] in (0, 1) and steps.nunique() == 1:
+            sheet.fail(
+                "it is constant or numbers the rows, yet would be a dimension. Remove it.",
+                f", column {name}",
+            )
     return in_order(table, ["stimulus"]).reset_index(drop=True)
 
 
@@ -140,11 +147,17 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
     totals = count.mask(unanswered, 0).groupby([table["cohort"], table["participant"]]).sum()
     if silent := [participant for _, participant in totals.index[totals == 0]]:
         sheet.notes.append(f"{sheet.name}: left out, having no answers: {', '.join(silent)}.")
-    grid = len(table[keys[:3]].drop_duplicates()) * len(known)
-    if "count" not in sheet and len(table) == grid > 8 and not table.duplicated(keys).any():
+    if "count" not in sheet and len(table) > 8 and not table.duplicated(keys).any():
+        full_grid = len(table) == len(table[keys[:3]].drop_duplicates()) * len(known)
+        if full_grid or table.columns.str.casefold().isin(NAMES_FOR_COUNTS).any():
+            sheet.fail(
+                "this looks like a table of counts, but no column is named count. Give the counts "
+                "that name; or, if each row is one trial, add a count column of 1s."
+            )
+    if len(known) > 2 and (unchosen := sorted({*known} - {*table["response"].dropna()})):
         sheet.fail(
-            "every stimulus has one row for each response, as in a table of counts, but no column "
-            "is named count. Give the column of counts that name."
+            f"no response is {unchosen[0]!r}, which {stimuli_name} has as a category. If it marks "
+            "transfer items, leave their category empty. If not, add a row for it with count 0."
         )
     return in_order(table.fillna({"response": ""}), keys).reset_index(drop=True)
 

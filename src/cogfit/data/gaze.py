@@ -10,6 +10,8 @@ MEASURES = ("surprise", "predictability", "information_gain")
 OUTCOMES = ("looking_time", "saccadic_latency", "look_away")
 SEQUENCE = ["cohort", "participant", "session", "sequence"]
 """The columns that tell one sequence from every other."""
+MISSING_CODES = (-1, -9, -99, -999, -9999, 999, 9999, 99999)
+MAX_RATIO_OF_UNITS = 30
 LAYOUT = Layout(
     required=("participant", "sequence", "trial"),
     optional=("cohort", "session", "location", *MEASURES, *OUTCOMES),
@@ -55,7 +57,28 @@ def read_gaze(*sources: Source) -> Data:
         )
     trials = trials.fillna(dict.fromkeys(trials.select_dtypes("str").columns, ""))
     trials = in_order(trials, [*SEQUENCE, "trial"]).reset_index(drop=True)
+    _check_coding(trials)
     return Data("gaze", {"trials": trials}, tuple(note for s in sheets for note in s.notes))
+
+
+def _check_coding(trials: pd.DataFrame) -> None:
+    """Refuse two mistakes that no single row shows, and that would give a clean, wrong fit."""
+    cohort = trials["cohort"]
+    for name in trials.columns.intersection(["looking_time", "saccadic_latency"]):
+        sizes = trials[name].abs().groupby(cohort).median()
+        if sizes.max() > MAX_RATIO_OF_UNITS * sizes.min() > 0:
+            raise InputError(
+                f"Column {name}: the typical value is {sizes.max():.4g} in cohort {sizes.idxmax()} "
+                f"but {sizes.min():.4g} in {sizes.idxmin()}. Put all cohorts in the same units."
+            )
+    if "look_away" in trials:
+        followed = trials.duplicated(SEQUENCE, keep="last")
+        shares = trials["look_away"][followed].groupby(cohort).agg(["mean", "count"])
+        for name in shares.index[(shares["mean"] > 0.5) & (shares["count"] >= 10)]:
+            raise InputError(
+                f"Cohort {name}, column look_away: it is 1 on most trials that did not end their "
+                "sequence. Write 1 only where the infant looked away, and 0 while they watched."
+            )
 
 
 def _trials(sheet: Sheet, unnamed: str) -> pd.DataFrame:
@@ -112,6 +135,13 @@ def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:
             away.notna() & ~away.isin([0, 1]),
             "look_away",
             "is neither 0 nor 1. Write 1 on the trial where the infant looked away, else 0.",
+        )
+    for name, values in outcomes.items():
+        codes = values.where(values.isin(MISSING_CODES))
+        sheet.refuse(
+            codes.map(codes.value_counts()) >= max(5, 0.02 * values.count()),
+            name,
+            "is so common that it must be a code for missing. Leave those cells empty.",
         )
     gaps = {name: int(values.isna().sum()) for name, values in outcomes.items()}
     if listed := ", ".join(f"{name} in {count:,}" for name, count in gaps.items() if count):

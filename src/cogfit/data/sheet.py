@@ -162,6 +162,7 @@ def open_sheet(source: Source, layout: Layout, frame_name: str) -> Sheet:
 def read_bytes(path: Path) -> bytes:
     """A file's contents, or the reason why not."""
     try:
+        path = path.expanduser()
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: files of over {MAX_FILE_BYTES // 10**6} MB are not read.")
         return path.read_bytes()

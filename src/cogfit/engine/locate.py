@@ -153,7 +153,7 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
 
         g = shared.centre[0]
         mean, sd = population_form(model, problem, g)
-        own = participants_given(frame, g, mean, sd)
+        own = participants_given(model, problem, frame, g)
         frame = frame._replace(
             centre=g,
             root=shared.root[0],
@@ -165,8 +165,9 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
     return Approximation(frame, shared, own, float(value[0] + shared.log_volume[0]))
 
 
-def participants_given(frame: Frame, g: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Normals:
-    """The frame's normal for each participant at ``g``, where the population has this form."""
+def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarray) -> Normals:
+    """The frame's normal for each participant at ``g``."""
+    mean, sd = population_form(model, problem, g)
     precision = np.moveaxis(frame.curvature, -1, 0) + _diagonal(sd**-2)
     pull = frame.pull - frame.coupling @ (g - frame.centre)
     root = _root(precision)

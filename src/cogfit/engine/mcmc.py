@@ -55,6 +55,10 @@ class Run(NamedTuple):
         return not verdict.converged and verdict.ess < POOR_MIXING * verdict.chains * verdict.draws
 
     @property
+    def merit(self) -> tuple[bool, bool, float]:
+        return self.verdict.trusted, not self.verdict.divergences, self.verdict.ess
+
+    @property
     def costly(self) -> bool:
         return bool(np.sum(self.draws.stats.get("n_steps", 0)) > MAX_GRADIENTS)
 
@@ -87,7 +91,7 @@ def sample(
     for method in LADDER:
         if (sampler := method(job)).warm_up():
             run = _run(sampler, first, cap, interval)
-            best = [max([*best, run], key=lambda r: (r.verdict.trusted, r.verdict.ess))]
+            best = [max([*best, run], key=lambda run: run.merit)]
             if run.costly or not (run.slow or run.verdict.divergences):
                 break
     return best[0]

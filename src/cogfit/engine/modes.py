@@ -103,8 +103,7 @@ class Climber:
         return g, self._own(g).point(x[len(g) :].reshape(u.T.shape).T)
 
     def _own(self, g: np.ndarray) -> Normals:
-        form = population_form(self.model, self.problem, g)
-        return participants_given(self.known.frame, g, *form)
+        return participants_given(self.model, self.problem, self.known.frame, g)
 
     def _depth(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         shared, own, gradient = evaluate(self.model, self.problem, self.frame, x)
@@ -133,8 +132,7 @@ def _same(known: Approximation, other: Approximation, real: np.ndarray) -> bool:
 def _in_frame(
     model: Model, problem: Problem, main: Approximation, shared: Normals, own: Normals
 ) -> Mode:
-    g = shared.centre[0]
-    there = participants_given(main.frame, g, *population_form(model, problem, g))
+    there = participants_given(model, problem, main.frame, shared.centre[0])
     return Mode(shared.relative_to(main.shared), own.relative_to(there))
 
 

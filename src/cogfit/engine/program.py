@@ -42,7 +42,8 @@ class Program:
     def __call__(self, model: Model, *arrays: Any, **settings: Hashable) -> Any:
         """Run it, and return NumPy arrays."""
         leaves, structure = jax.tree.flatten(arrays)
-        key = (model, tuple(settings.items()), structure, *((a.shape, a.dtype) for a in leaves))
+        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        key = (type(model), repr(model), repr(settings), structure, shapes)
         with jax.enable_x64(True):
             with self._lock:
                 if key not in self._ready:

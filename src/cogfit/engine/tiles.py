@@ -45,6 +45,11 @@ def padded(size: int) -> int:
     return -(-size // step) * step
 
 
+def per_participant(rows: np.ndarray) -> np.ndarray:
+    """Pad an array that has a row for each participant, and turn it so that they come last."""
+    return np.moveaxis(rows[np.arange(padded(len(rows))) % len(rows)], 0, -1)
+
+
 def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
     """Lay out the data. For a learner, each participant is one column."""
     people = len(prepared.participants)
@@ -68,10 +73,7 @@ def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
             _tile(trials, {name: seen}, prepared.owner, np.flatnonzero(seen))
             for name, seen in observed.items()
         ]
-    covariates = {
-        name: np.moveaxis(values[slots % people], 0, -1)
-        for name, values in prepared.covariates.items()
-    }
+    covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}
     return on_device(
         Problem(
             tuple(tiles), covariates, slots < people, dict(prepared.constants), np.zeros((), dtype)

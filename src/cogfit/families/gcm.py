@@ -82,8 +82,8 @@ class GCM(Published):
             allowed = "2" if most == 2 else f"2 to {most}"
             raise InputError(
                 f"The preset {self.variant} needs stimuli with {allowed} dimensions, and these "
-                f"have {len(names)}: {', '.join(names)}. Every numeric column but stimulus, category and "
-                "frequency is taken for a dimension."
+                f"have {len(names)}: {', '.join(names)}. Every numeric column but stimulus, "
+                "category and frequency is taken for a dimension."
             )
         if not self.pooled and (people["participant"] == "").all():
             raise InputError(

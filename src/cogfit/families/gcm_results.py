@@ -94,7 +94,7 @@ def describe_fit(fit: Fit, max_sensitivity: float) -> list[str]:
     attention = posterior["attention"]
     weights = attention.mean([dim for dim in attention.dims if dim != "dimension"]).to_series()
     listed = ", ".join(f"{weight:.2f} to {name}" for name, weight in weights.items())
-    scope = f"Averaged over {len(rmsd)} people" if "participant" in posterior.dims else "For all"
+    scope = "On average" if "participant" in posterior.dims else "For everybody"
     sentences = [
         f"{scope}, sensitivity is {float(posterior['sensitivity'].mean()):.3g} and attention is "
         f"{listed}.",
@@ -105,8 +105,15 @@ def describe_fit(fit: Fit, max_sensitivity: float) -> list[str]:
     if "group" in posterior:
         high = int((posterior["group"].sel(level="high").mean(["chain", "draw"]) > 0.5).sum())
         sentences.append(
-            f"The likelier group is high attention to {weights.index[0]} for {high} people, and "
-            f"low for {len(rmsd) - high}."
+            f"The likelier group is high attention to {weights.index[0]} for {high} of "
+            f"{len(rmsd)}, and low for {len(rmsd) - high}."
+        )
+    trained = fit.table("predictions").query("category != ''")
+    right = trained.query("response == category")["observed"].sum()
+    if right < trained["observed"].sum() / len(categories(fit.data.tables["stimuli"])):
+        sentences.append(
+            "Answers to the trained stimuli are right less often than guesses would be, which the "
+            "model cannot describe. Check that the responses' labels are not swapped."
         )
     if float(posterior["sensitivity"].median()) > 0.75 * max_sensitivity:
         sentences.append(
