@@ -90,7 +90,7 @@ def gaze_means(z, v):
     return (
         looking,
         latency,
-        v["look_away_rate"] * np.exp(shift + v["look_away_surprise"] * surprise),
+        np.exp(-v["sustained_attention"]) * np.exp(shift + v["look_away_surprise"] * surprise),
     )
 
 
@@ -128,7 +128,7 @@ def simulate_gaze(infants, seed):
             "latency_intercept": rng.normal(0, 0.55, infants),
             "latency_predictability": rng.normal(-0.15, 0.25, infants),
             "look_away_gain": rng.normal(-0.8, 0.3, infants),
-            "look_away_rate": rng.gamma(4, 0.02, infants),
+            "sustained_attention": -np.log(rng.gamma(4, 0.02, infants)),
         }
     )
     rows = {name: own[name].to_numpy()[owner] for name in own}

@@ -129,6 +129,12 @@ class Cliff(Toy):
 
 
 @dataclass(frozen=True)
+class NoGradient(Cliff):
+    def observe(self, given, trial):
+        return {"y": dist.Normal(jnp.sqrt(jnp.maximum(given["x"][0] - 99, 0)), 1)}
+
+
+@dataclass(frozen=True)
 class DeltaRule(Toy):
     """A learner whose guess moves towards each outcome that it sees."""
 

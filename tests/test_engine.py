@@ -11,6 +11,7 @@ from targets import (
     Cliff,
     DeltaRule,
     Funnel,
+    NoGradient,
     OwnModes,
     Rates,
     Regression,
@@ -153,6 +154,16 @@ def test_divergences_that_no_method_avoids_condemn_the_fit():
 def test_impossible_data_are_refused():
     with pytest.raises(cogfit.InputError, match="impossible"):
         cogfit.fit(Cliff(), toy_data([[-5, 5]]), seed=1)
+
+
+def test_a_density_without_a_gradient_is_refused():
+    with pytest.raises(cogfit.InputError, match="no finite gradient"):
+        cogfit.fit(NoGradient(), toy_data([[0]]), seed=1)
+
+
+def test_a_model_has_no_state_unless_it_defines_learning():
+    assert (Rates().learns, Rates().start({}), Rates().learn({}, {})) == (False, {}, {})
+    assert DeltaRule().learns
 
 
 def test_a_learners_trials_depend_on_each_other():

@@ -88,9 +88,13 @@ def test_the_priors_are_the_published_ones():
     for name, prior in MODEL.priors({}).items():
         expected = special_priors.get(name, stats.norm()).logpdf(0.4)
         assert float(prior.log_prob(0.4)) == pytest.approx(expected, rel=1e-5)
-    for name, population in MODEL.population(shared).items():
-        exact = stats.gamma(0.7, scale=1 / 9) if name == "look_away_rate" else stats.norm(0.7)
-        assert float(population.log_prob(0.4)) == pytest.approx(exact.logpdf(0.4), rel=1e-5)
+    *normals, attention = MODEL.population(shared).values()
+    for population in normals:
+        assert float(population.log_prob(0.4)) == pytest.approx(stats.norm.logpdf(0.4, 0.7))
+    rate = stats.gamma(0.7, scale=1 / 9)
+    assert float(attention.log_prob(2.0)) == pytest.approx(rate.logpdf(np.exp(-2)) - 2, rel=1e-5)
+    draws = attention.sample(jax.random.key(0), (5000,))
+    assert stats.kstest(np.exp(-np.asarray(draws)), rate.cdf).pvalue > 0.001
 
 
 def test_known_truth_is_recovered(gaze_fit):
@@ -144,7 +148,7 @@ def test_scaling_is_over_all_cohorts_and_can_be_frozen():
 def test_outcomes_can_be_drawn_from_the_distributions_that_score_them():
     values = GAZE_SHARED | simulate_gaze(1, seed=1)[1].iloc[0].to_dict()
     away = MODEL.observe(values, dict.fromkeys(["trial", *MEASURES], 0.0))["look_away"]
-    draws, rate = away.sample(jax.random.key(0), (20_000,)), values["look_away_rate"]
+    draws, rate = away.sample(jax.random.key(0), (20_000,)), np.exp(-values["sustained_attention"])
     assert_within_error(draws.mean(), rate, np.sqrt(rate / 20_000))
 
 
