@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 from simulated import MEASURES, simulate_choices, simulate_gaze  # noqa: E402
 
-SIZES = {"poli2024": (15, 150, 1500), "individual": (4, 40, 400, 4000)}
+SIZES = {"poli2024": (15, 150, 1500), "individual": (4, 40, 400)}
 
 
 def write_study(model: str, people: int, folder: Path) -> tuple[list[Path], list[object]]:
