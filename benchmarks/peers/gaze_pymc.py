@@ -6,7 +6,7 @@ import pymc as pm
 from common import CHAINS, DRAWS, Draws, arguments, gaze_table, time_fits
 
 
-def build(table: pd.DataFrame) -> pm.Model:
+def build(table: pd.DataFrame, centred: bool = False) -> pm.Model:
     infants = table["infant"].nunique()
     lt, sl, la = (
         {name: column.to_numpy() for name, column in table.dropna(subset=outcome).items()}
@@ -18,7 +18,10 @@ def build(table: pd.DataFrame) -> pm.Model:
             name: pm.Normal(name, pm.Normal(f"mu_{name}", 0, 1), 1, shape=infants)
             for name in ("LT0", "LT1", "SL0", "SL1")
         }
-        beta = pm.Deterministic("beta_LA", pm.Normal("mu_LA") + pm.Normal("_z", shape=infants))
+        if centred:
+            beta = pm.Normal("beta_LA", pm.Normal("mu_LA"), 1, shape=infants)
+        else:
+            beta = pm.Deterministic("beta_LA", pm.Normal("mu_LA") + pm.Normal("_z", shape=infants))
         rate = pm.Gamma("lambda0", pm.Gamma("kappa", 1, 1), pm.Gamma("theta", 1, 1), shape=infants)
         b = {n: pm.Normal(n, 0, 1) for n in ("LT2", "LT3", "LT4", "SL2", "SL3", "LA2", "LA3")}
 

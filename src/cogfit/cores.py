@@ -1,8 +1,11 @@
 """Use every core."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+
+_thread = threading.local()
 
 
 def available_cores() -> int:
@@ -11,6 +14,11 @@ def available_cores() -> int:
 
 
 def in_parallel[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
-    """Map over threads. JAX and NumPy release the interpreter's lock while they work."""
-    with ThreadPoolExecutor(available_cores()) as pool:
+    """Map over threads. JAX and NumPy release the interpreter's lock while they work.
+
+    A call from within another runs in its caller's thread, since the cores are busy already.
+    """
+    if hasattr(_thread, "working"):
+        return list(map(function, items))
+    with ThreadPoolExecutor(available_cores(), "", setattr, (_thread, "working", True)) as pool:
         return list(pool.map(function, items))

@@ -20,17 +20,20 @@ TAILS = (0.05, 0.95)
 VALUES_PER_CHUNK = 2**17
 
 
-def summarise(draws: Iterable[np.ndarray], interval: float) -> pd.DataFrame:
+def summarise(
+    draws: Iterable[np.ndarray], interval: float, *, independent: bool = False
+) -> pd.DataFrame:
     """A row of ``COLUMNS`` for each element of each array. Arrays are (chain, draw, ...).
 
-    A quantity that never varies has no ESS or R-hat.
+    A quantity that never varies has no ESS or R-hat. Nor do ``independent`` draws, such as ADVI's:
+    theirs would look perfect however wrong the draws were.
     """
     chunks = []
     for array in draws:
         flat = array.reshape(*array.shape[:2], -1)
         step = max(VALUES_PER_CHUNK // math.prod(array.shape[:2]), 1)
         chunks += [flat[..., i : i + step] for i in range(0, flat.shape[-1], step)]
-    rows = in_parallel(lambda chunk: _summarise(chunk, interval), chunks)
+    rows = in_parallel(lambda chunk: _summarise(chunk, interval, independent), chunks)
     return pd.DataFrame(np.concatenate([np.empty((0, len(COLUMNS))), *rows]), columns=COLUMNS)
 
 
@@ -44,13 +47,16 @@ def hdi(ordered: np.ndarray, interval: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _summarise(chunk: np.ndarray, interval: float) -> np.ndarray:
+def _summarise(chunk: np.ndarray, interval: float, independent: bool) -> np.ndarray:
     chains = np.ascontiguousarray(np.moveaxis(chunk, -1, 0))
     flat = chains.reshape(len(chains), -1)
     ordered = np.sort(flat, axis=1)
     median, low, high = _quantiles(ordered, (0.5, *TAILS))
     mean = flat.mean(axis=1, dtype=float)
     sd = np.where(ordered[:, 0] == ordered[:, -1], 0, flat.std(axis=1, ddof=1, dtype=float))
+    summaries = [mean, sd, median, *hdi(ordered, interval)]
+    if independent:
+        return np.column_stack([*summaries, sd / np.sqrt(flat.shape[1]), *[np.nan * sd] * 3])
 
     half = chains.shape[2] // 2
     split = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
@@ -61,9 +67,7 @@ def _summarise(chunk: np.ndarray, interval: float) -> np.ndarray:
     ess_mean = _ess((split - mean[:, None, None]) / sd[:, None, None])
     checks = [_ess(bulk), np.minimum(*tails), np.fmax(_r_hat(bulk), _r_hat(folded))]
     mcse = np.where(sd == 0, 0, sd / np.sqrt(ess_mean))
-    return np.column_stack(
-        [mean, sd, median, *hdi(ordered, interval), mcse, *np.where(sd > 0, checks, np.nan)]
-    )
+    return np.column_stack([*summaries, mcse, *np.where(sd > 0, checks, np.nan)])
 
 
 def _quantiles(ordered: np.ndarray, shares: Sequence[float]) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,11 +45,26 @@ def staged(folder: Path, *, overwrite: bool = False) -> Iterator[Path]:
                 path.replace(target)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, digits: int = 7) -> None:
     """Write a table in which users' labels stay text when a spreadsheet opens it."""
     text = table.select_dtypes(exclude="number")
     safe = {name: text[name].astype("str").str.replace(FORMULA, "'", regex=True) for name in text}
-    table.assign(**safe).to_csv(path, index=False, float_format="%.7g")
+    header = list(table.columns.str.replace(FORMULA, "'", regex=True))
+    table.assign(**safe).to_csv(path, index=False, header=header, float_format=f"%.{digits}g")
+
+
+@contextmanager
+def results_folder(
+    folder: str | os.PathLike[str], verdict: object, tables: Mapping[str, pd.DataFrame]
+) -> Iterator[Path]:
+    """Write tables and ``verdict.txt`` to a new or empty folder, with whatever else is staged."""
+    folder = Path(folder).expanduser()
+    check_free(folder)
+    with staged(folder) as stage:
+        (stage / "verdict.txt").write_text(f"{verdict}\n", encoding="utf-8")
+        for name, table in tables.items():
+            write_csv(table, stage / f"{name}.csv")
+        yield stage
 
 
 @contextmanager

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
     from cogfit.data import Data
+    from cogfit.plots.style import Plot
     from cogfit.result import Fit
 
 type Values = Mapping[str, Any]
@@ -47,6 +48,9 @@ class Prepared:
         constants: Arrays that hold for everybody.
         axes: The axis of each parameter or derived quantity that is a vector.
         scaling: The standardisation behind ``trials``, which a fit keeps.
+        labels: What names each of a participant's trials, in the user's terms.
+        tallies: The outcomes that count several like trials, with a column for each answer.
+        left_out: By outcome, trials that a learner still sees but the likelihood does not count.
     """
 
     participants: pd.DataFrame
@@ -57,6 +61,35 @@ class Prepared:
     constants: Mapping[str, np.ndarray] = field(default_factory=dict)
     axes: Mapping[str, Axis] = field(default_factory=dict)
     scaling: Mapping[str, Scale] = field(default_factory=dict)
+    labels: pd.DataFrame | None = None
+    tallies: Sequence[str] = ()
+    left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def observed(self, outcome: str) -> np.ndarray:
+        """Which trials have a value of an outcome."""
+        return ~np.isnan(self.trials[outcome]).reshape(len(self.owner), -1).any(axis=1)
+
+    def unscaled(self, name: str, values: np.ndarray | None = None) -> np.ndarray:
+        """A column of ``trials``, or other values on its scale, in the data's own units."""
+        centre, spread = self.scaling.get(name, (0, 1))
+        return centre + spread * np.asarray(self.trials[name] if values is None else values, float)
+
+    def keys(self) -> pd.DataFrame:
+        """Each trial's cohort, participant and labels. Without labels, trials are numbered."""
+        people = self.participants.iloc[self.owner].reset_index(drop=True)
+        if self.labels is None:
+            return people.assign(row=people.groupby(self.owner).cumcount() + 1)
+        return people.join(self.labels.reset_index(drop=True))
+
+
+class Description(NamedTuple):
+    """A model in words, for the report."""
+
+    title: str
+    methods: str = ""
+    """Sentences for a paper's methods section."""
+    references: Sequence[str] = ()
+    caveats: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +113,20 @@ class Model(ABC):
     @abstractmethod
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         """Turn data into arrays, reusing ``scaling`` where it is given."""
+
+    def itemise(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
+        """As ``prepare``, for a model that merges participants there: with each kept apart."""
+        return self.prepare(data, scaling)
+
+    def restore(
+        self, data: Data, prepared: Prepared, outcomes: Values, rng: np.random.Generator
+    ) -> Mapping[str, pd.DataFrame]:
+        """The data's tables with simulated outcomes, which come in the shape of ``itemise``'s.
+
+        By default, the table ``trials`` is taken to have a row for each prepared trial.
+        """
+        columns = {name: prepared.unscaled(name, values) for name, values in outcomes.items()}
+        return {**data.tables, "trials": data.tables["trials"].assign(**columns)}
 
     def priors(self, given: Values) -> Distributions:
         """The parameters that participants share."""
@@ -111,6 +158,24 @@ class Model(ABC):
     def derive_own(self, given: Values) -> Values:
         """Functions of a participant's parameters, to report beside them."""
         return {}
+
+    @property
+    def limits(self) -> Mapping[str, tuple[float, float]]:
+        """The least and the most that an outcome can really be, in the data's units."""
+        return {}
+
+    @property
+    def scores(self) -> Mapping[str, str | None]:
+        """Own quantities to count participants by, against a shared one or (None) zero."""
+        return {}
+
+    def describe(self) -> Description:
+        """The model in words."""
+        return Description(type(self).__name__)
+
+    def figures(self) -> Sequence[Plot]:
+        """The family's own figures, each a function of a fit."""
+        return []
 
     def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
         """The family's own tables of results, by name."""

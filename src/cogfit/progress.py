@@ -11,6 +11,10 @@ type Progress = Callable[[str, int, int], None]
 """Called with the stage, the work done in it, and its total."""
 
 
+def unseen(stage: str, done: int, total: int) -> None:
+    """Progress that is shown nowhere."""
+
+
 @contextmanager
 def progress_bar(wanted: bool | Progress) -> Iterator[Progress]:
     """A bar on standard error that leaves no trace, and is not drawn into a pipe or a file."""

@@ -1,6 +1,5 @@
 """A fitted model: its draws, its tables and its verdict."""
 
-import itertools
 import json
 import os
 from collections.abc import Mapping
@@ -8,16 +7,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+import cogfit
 from cogfit import files
 from cogfit.data import Data
 from cogfit.diagnostics import COLUMNS, summarise
 from cogfit.errors import InputError
 from cogfit.model import Model, Scale
-from cogfit.verdict import Verdict, judge
+from cogfit.tree import element_names, engine_order, label_elements
+from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,22 +46,28 @@ class Fit:
         """The centre and the spread of each column that the model standardised."""
         return {name: Scale(**s) for name, s in json.loads(self.tree.attrs["scaling"]).items()}
 
+    @property
+    def method(self) -> str:
+        """``"mcmc"`` or ``"advi"``."""
+        return str(self.tree.attrs["method"])
+
     @cached_property
-    def verdict(self) -> Verdict:
-        """Whether the sampling can be trusted: ``verdict.trusted``, or ``str(verdict)``."""
-        table, diverging = self._diagnostics, self.tree["sample_stats"]["diverging"]
-        who = " for participant " + table["participant"] + " of " + table["cohort"]
-        named = table.set_axis(table["parameter"] + who.where(table["person"] >= 0, ""))
-        return judge(named, int(diverging.sum()), *diverging.shape)
+    def verdict(self) -> Verdict | ApproximationVerdict:
+        """Whether the draws can be trusted: ``verdict.trusted``, or ``str(verdict)``."""
+        sizes = self.tree["posterior"].sizes
+        shape = sizes["chain"], sizes["draw"]
+        if self.method == "advi":
+            return judge_approximation(self.elements, self.tree["advi"].to_dataset(), *shape)
+        return judge(self.elements, int(self.tree["sample_stats"]["diverging"].sum()), *shape)
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter that participants share."""
-        table = self._diagnostics
+        table = self.elements
         return table.loc[table["person"] < 0, ["parameter", *COLUMNS]].reset_index(drop=True)
 
     def participants(self) -> pd.DataFrame:
         """A row for each participant and parameter."""
-        table = self._diagnostics.sort_values("person", kind="stable")
+        table = self.elements.sort_values("person", kind="stable")
         columns = ["cohort", "participant", "parameter", *COLUMNS]
         return table.loc[table["person"] >= 0, columns].reset_index(drop=True)
 
@@ -84,20 +90,19 @@ class Fit:
             except RuntimeError as error:  # How netCDF reports a write that failed.
                 raise OSError(f"{error}; the disk may be full") from None
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``fit.nc``, every table and ``verdict.txt`` to a new or empty folder."""
-        folder = Path(folder).expanduser()
-        files.check_free(folder)
+    def write(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
+        """Write ``fit.nc``, every table, ``verdict.txt`` and the report to a new or empty folder."""
         tables = {"summary": self.summary(), "participants": self.participants(), **self._tables}
-        with files.staged(folder) as stage:
+        with files.results_folder(folder, self, tables) as stage:
             self.save(stage / "fit.nc")
-            (stage / "verdict.txt").write_text(f"{self}\n", encoding="utf-8")
-            for name, table in tables.items():
-                files.write_csv(table, stage / f"{name}.csv")
+        if report:  # Last and apart, so that stopping it loses no draws.
+            cogfit.report(self, folder)
 
     def __repr__(self) -> str:
         verdict = self.verdict
-        heading = f"{self.model}: {verdict.chains} x {verdict.draws:,} draws, seed {self.seed}."
+        source = " from ADVI" if self.method == "advi" else ""
+        draws = f"{verdict.chains} x {verdict.draws:,} draws{source}"
+        heading = f"{self.model}: {draws}, seed {self.seed}."
         parts = [[heading, *self.data.notes], [str(verdict)], self.findings()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
@@ -106,32 +111,11 @@ class Fit:
         return self.model.tables(self)
 
     @cached_property
-    def _diagnostics(self) -> pd.DataFrame:
-        """A row for every element of the posterior. ``person`` is -1 for those that are shared."""
-        posterior = self.tree["posterior"]
-        # The engine's order: the participant varies fastest.
-        arrays = [
-            array.transpose(..., "participant", missing_dims="ignore")
-            for array in posterior.data_vars.values()
-        ]
-        table = self._known
+    def elements(self) -> pd.DataFrame:
+        """The rows of both tables, indexed by a name in words. ``person`` is -1 if shared."""
+        posterior, table = self.tree["posterior"].to_dataset(), self._known
         if table is None:
-            table = summarise([array.to_numpy() for array in arrays], self.interval)
-        labels = pd.concat([_elements(array) for array in arrays], ignore_index=True)
-        return labels.join(table)
-
-
-def _elements(array: xr.DataArray) -> pd.DataFrame:
-    axes = [array[dim].to_numpy().astype(str) for dim in array.dims[2:] if dim != "participant"]
-    names = [
-        f"{array.name}[{','.join(labels)}]" if labels else str(array.name)
-        for labels in itertools.product(*axes)
-    ]
-    people: dict[str, object] = {"person": [-1], "cohort": "", "participant": ""}
-    if "participant" in array.dims:
-        people = {
-            "person": np.arange(array.sizes["participant"]),
-            "cohort": array["cohort"].to_numpy(),
-            "participant": array["participant_id"].to_numpy(),
-        }
-    return pd.DataFrame({"parameter": names}).merge(pd.DataFrame(people), how="cross")
+            arrays = [array.to_numpy() for array in engine_order(posterior)]
+            table = summarise(arrays, self.interval, independent=self.method == "advi")
+        labels = label_elements(posterior)
+        return labels.join(table).set_axis(element_names(labels))

@@ -7,6 +7,9 @@ import pandas as pd
 
 from cogfit.errors import InputError
 
+SIMULATED = "simulated_by_cogfit"
+"""The column that marks a simulated table."""
+
 
 @dataclass(frozen=True, eq=False)
 class Data:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogfit.data import Data, index_participants
+from cogfit.data import SIMULATED, Data, index_participants
 from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
 from cogfit.data.textbook import read_textbook
 from cogfit.errors import InputError
@@ -14,8 +14,9 @@ RESPONSES = Layout(
     ("stimulus", "response"), ("cohort", "participant", "count"), {"subject": "participant"}
 )
 STIMULI = Layout(("stimulus", "category"), ("frequency", "condition", "participant"))
+ORDER = ["cohort", "participant", "stimulus", "response"]
 NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")
-NOT_DIMENSIONS = ("stimulus", "category", "frequency")
+NOT_DIMENSIONS = ("stimulus", "category", "frequency", SIMULATED)
 
 
 def read_choices(responses: Source, stimuli: Source | None = None) -> Data:
@@ -70,6 +71,34 @@ def count_answers(data: Data, *, pooled: bool) -> tuple[pd.DataFrame, pd.DataFra
     np.add.at(counts, (cell, labels.get_indexer(responses["response"])), responses["count"])
     cells = pd.DataFrame({"owner": keys // len(stimuli), "stimulus": keys % len(stimuli)})
     return people, cells, counts
+
+
+def deal_answers(data: Data, counts: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    """The responses with other counts in the cells of ``count_answers``.
+
+    Where other columns, such as ``trial``, split a cell, its answers are dealt among those rows at
+    random. Unanswered rows stay as they are.
+    """
+    responses, labels = data.tables["responses"], categories(data.tables["stimuli"])
+    keys = [name for name in responses.columns if name not in ("response", "count")]
+    answered = responses["response"] != ""
+    rows = responses[answered].groupby(keys, sort=False, as_index=False)["count"].sum()
+    rows = rows[rows["count"] > 0]
+    cells = rows.groupby(["cohort", "participant", "stimulus"], sort=False)
+    cell, turn = cells.ngroup().to_numpy(), cells.cumcount().to_numpy()
+    left, wanted = counts.astype(int), rows["count"].to_numpy(dtype=int, copy=True)
+    dealt = np.zeros((len(rows), len(labels)))
+    for now in np.split(np.argsort(turn), np.bincount(turn).cumsum()[:-1]):
+        for k in range(len(labels)):
+            pile = left[cell[now], k:]
+            dealt[now, k] = taken = rng.hypergeometric(pile[:, 0], pile[:, 1:].sum(1), wanted[now])
+            left[cell[now], k] -= taken
+            wanted[now] -= taken
+    table = rows.merge(pd.Series(labels, name="response"), how="cross").assign(count=dealt.ravel())
+    if (rows["count"] == 1).all() and counts.any(axis=0).all():
+        table = table[table["count"] > 0]
+    table = pd.concat([table, responses[~answered]])[responses.columns]
+    return in_order(table, ORDER).reset_index(drop=True)
 
 
 def _stimuli(sheet: Sheet) -> pd.DataFrame:
@@ -143,12 +172,11 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
     if not count[~unanswered].any():
         sheet.fail("there are no responses to fit: every row is unanswered or has a count of 0.")
 
-    keys = ["cohort", "participant", "stimulus", "response"]
     totals = count.mask(unanswered, 0).groupby([table["cohort"], table["participant"]]).sum()
     if silent := [participant for _, participant in totals.index[totals == 0]]:
         sheet.notes.append(f"{sheet.name}: left out, having no answers: {', '.join(silent)}.")
-    if "count" not in sheet and len(table) > 8 and not table.duplicated(keys).any():
-        full_grid = len(table) == len(table[keys[:3]].drop_duplicates()) * len(known)
+    if "count" not in sheet and len(table) > 8 and not table.duplicated(ORDER).any():
+        full_grid = len(table) == len(table[ORDER[:3]].drop_duplicates()) * len(known)
         if full_grid or table.columns.str.casefold().isin(NAMES_FOR_COUNTS).any():
             sheet.fail(
                 "this looks like a table of counts, but no column is named count. Give the counts "
@@ -159,7 +187,7 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
             f"no response is {unchosen[0]!r}, which {stimuli_name} has as a category. If it marks "
             "transfer items, leave their category empty. If not, add a row for it with count 0."
         )
-    return in_order(table.fillna({"response": ""}), keys).reset_index(drop=True)
+    return in_order(table.fillna({"response": ""}), ORDER).reset_index(drop=True)
 
 
 def _match(labels: pd.Series, known: pd.Series) -> pd.Series:

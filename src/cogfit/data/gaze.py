@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cogfit.data import Data
+from cogfit.data import SIMULATED, Data
 from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
 from cogfit.errors import InputError
 
@@ -57,7 +57,7 @@ def read_gaze(*sources: Source) -> Data:
         )
     trials = trials.fillna(dict.fromkeys(trials.select_dtypes("str").columns, ""))
     trials = in_order(trials, [*SEQUENCE, "trial"]).reset_index(drop=True)
-    _check_coding(trials)
+    _check_coding(trials[trials[SIMULATED] == ""] if SIMULATED in trials else trials)
     return Data("gaze", {"trials": trials}, tuple(note for s in sheets for note in s.notes))
 
 
@@ -131,12 +131,14 @@ def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:
     if not outcomes:
         sheet.fail(f"there is no outcome. Name a column {' or '.join(OUTCOMES)}.")
     if (away := outcomes.get("look_away")) is not None:
+        # A Poisson simulates counts, and a refit must see them all to be fair.
+        allowed = (away >= 0) & (away % 1 == 0) if SIMULATED in sheet else away.isin([0, 1])
         sheet.refuse(
-            away.notna() & ~away.isin([0, 1]),
+            away.notna() & ~allowed,
             "look_away",
             "is neither 0 nor 1. Write 1 on the trial where the infant looked away, else 0.",
         )
-    for name, values in outcomes.items():
+    for name, values in ({} if SIMULATED in sheet else outcomes).items():
         codes = values.where(values.isin(MISSING_CODES))
         sheet.refuse(
             codes.map(codes.value_counts()) >= max(5, 0.02 * values.count()),

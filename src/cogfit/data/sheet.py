@@ -12,6 +12,7 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from cogfit.data import SIMULATED
 from cogfit.errors import InputError
 
 type Source = str | os.PathLike[str] | pd.DataFrame
@@ -113,8 +114,10 @@ class Sheet:
     def others(self, used: Collection[str]) -> dict[str, pd.Series]:
         """The remaining columns, as text."""
         names = [name for name in self.cells.columns if name not in used]
-        if names:
-            self.notes.append(f"{self.name}: kept, but not in the model: {', '.join(names)}.")
+        if SIMULATED in names:
+            self.notes.append(f"{self.name}: these data were simulated.")
+        if unused := [name for name in names if name != SIMULATED]:
+            self.notes.append(f"{self.name}: kept, but not in the model: {', '.join(unused)}.")
         return {name: self.text(name) for name in names}
 
     def cohorts(self, unnamed: str) -> pd.Series:
@@ -156,6 +159,8 @@ def open_sheet(source: Source, layout: Layout, frame_name: str) -> Sheet:
         sheet.fail(f"two columns are named {twice}. Rename or remove one.")
     if cells.empty:
         sheet.fail("there are no rows under the header.")
+    if SIMULATED in cells:  # Take off the mark that kept labels from being formulas.
+        cells = cells.replace(r"^'(?=[=+\-@])", "", regex=True)
     return Sheet(sheet.name, sheet.stem, cells, sheet.notes)
 
 

@@ -3,6 +3,7 @@
 ``shared`` values hold for everybody. ``personal`` values have the participant as their last axis.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from cogfit.engine.parameters import constrain, normal_form
-from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles
+from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast
 from cogfit.model import Model, Values
 
 
@@ -33,6 +34,16 @@ def own_values(
     return each(lambda mine, u: constrain(model.population({**common, **mine}), u))(personal, u)
 
 
+def with_derived(
+    model: Model, problem: Problem, shared: Values, own: Values
+) -> tuple[Values, Values]:
+    """Shared and own parameters, each followed by what the model derives from them."""
+    common = {**problem.constants, **shared}
+    derive = each(lambda mine, _: OrderedDict(model.derive_own({**common, **mine})))
+    derived = derive({**problem.covariates, **own}, problem.real)
+    return OrderedDict(**shared, **model.derive_shared(common)), OrderedDict(**own, **derived)
+
+
 def population_form(
     model: Model, problem: Problem, shared: Values, personal: Values
 ) -> tuple[jax.Array, jax.Array]:
@@ -52,10 +63,7 @@ def participant_terms(
 
 def log_likelihoods(model: Model, problem: Problem, shared: Values, personal: Values) -> jax.Array:
     """Each participant's log likelihood. Sums above the tile are in float64."""
-
-    def narrow(x: jax.Array) -> jax.Array:
-        return x.astype(problem.precision.dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x
-
+    narrow = partial(cast, dtype=problem.precision.dtype)
     constants, shared, personal = jax.tree.map(narrow, (problem.constants, shared, personal))
     # Without the barrier, XLA works each participant's values out again for each of their tiles.
     personal = jax.tree.map(jax.lax.optimization_barrier, personal)

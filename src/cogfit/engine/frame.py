@@ -8,7 +8,6 @@ data call for. Any frame is a bijection, so a poor one costs speed and never exa
 """
 
 import math
-from collections import OrderedDict
 from typing import Any, NamedTuple
 
 import jax
@@ -34,6 +33,11 @@ class Frame(NamedTuple):
     pull: Any  # (P, participant)
     own_skew: Any  # (P, participant)
     coupling: Any  # C: (P, participant, G)
+
+    @classmethod
+    def identity(cls, g: Any, u: Any) -> "Frame":
+        """No change of variables, for parameters with these shapes."""
+        return cls(0 * g, None, None, None, 0 * u, None, None)
 
     def split(self, x: Any) -> tuple[Any, Any]:
         """A position's ``y`` and ``z``."""
@@ -92,6 +96,8 @@ def conditional(
 def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
     """Follow the change of variables from a position."""
     y, z = frame.split(x)
+    if frame.root is None:
+        return Point(*density.shared_values(model, problem, y), z, jnp.zeros(()))
     y, shared_slopes = bend(y, frame.shared_skew)
     g = frame.centre + frame.root @ y
     shared, log_prior = density.shared_values(model, problem, g)
@@ -142,13 +148,7 @@ def report(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -
 
     def one(x: jax.Array) -> Any:
         point = place(model, problem, frame, x)
-        common = {**problem.constants, **point.shared}
         own, _ = density.own_values(model, problem, point.shared, problem.covariates, point.u)
-        derived = density.each(lambda mine, _: OrderedDict(model.derive_own({**common, **mine})))(
-            {**problem.covariates, **own}, problem.real
-        )
-        return OrderedDict(**point.shared, **model.derive_shared(common)), OrderedDict(
-            **own, **derived
-        )
+        return density.with_derived(model, problem, point.shared, own)
 
     return jax.tree.map(lambda x: x.astype(model.dtype), jax.vmap(one)(positions))

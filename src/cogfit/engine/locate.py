@@ -6,7 +6,6 @@ the skew for nothing, is not misled by kinks, and needs no second derivative com
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +14,7 @@ import numpy as np
 
 from cogfit.cores import in_parallel
 from cogfit.engine import density
-from cogfit.engine.frame import Frame, evaluate
+from cogfit.engine.frame import Frame, log_terms
 from cogfit.engine.parameters import normal_form
 from cogfit.engine.program import Program, on_device
 from cogfit.engine.tiles import Problem
@@ -135,8 +134,7 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
     shared_pace, own_pace = Pace(1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
-        probe = partial(probe_participants, model, problem, g)
-        own, slopes, _ = _improve(probe, own, sd, own_pace)
+        own, slopes, _ = _improve(_participants(model, problem, g), own, sd, own_pace)
         inverse = np.linalg.inv(own.root)
         precision = inverse.mT @ inverse
         frame = Frame(
@@ -174,15 +172,44 @@ def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarr
     return Normals(np.matvec(root @ root.mT, pull.T + mean / sd**2), root, frame.own_skew.T)
 
 
+@Program
+def probe_marginal(
+    model: Model, problem: Problem, frame: Frame, signs: jax.Array, ys: jax.Array, count: jax.Array
+) -> jax.Array:
+    """For each of the first ``count`` of ``ys``, a row with the log marginal and its gradient.
+
+    Roughly: it is the mean of two opposite points, an SD out in each ``z``.
+    """
+
+    @jax.value_and_grad
+    def total(y: jax.Array, z: jax.Array) -> jax.Array:
+        shared, own = log_terms(model, problem, frame, jnp.append(y, z))
+        return shared + own.sum()
+
+    def add(index: jax.Array, rows: jax.Array) -> jax.Array:
+        found = total(ys[index // 2], jnp.where(index % 2, -signs, signs))
+        return rows.at[index // 2].add(jnp.append(*found) / 2)
+
+    return jax.lax.fori_loop(0, 2 * count, add, jnp.zeros((len(ys), 1 + ys.shape[1])))
+
+
 def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -> Probe:
-    """The marginal of ``g``, roughly: the mean of two opposite points, an SD out in each ``z``."""
     centre, frame = frame.centre, on_device(frame)
 
-    def probe(g: np.ndarray) -> tuple[np.ndarray, Any]:
-        y = g[0] - centre
-        pair = [evaluate(model, problem, frame, np.concatenate([y, z])) for z in (signs, -signs)]
-        value = sum(shared + own.sum() for shared, own, _ in pair) / 2
-        return np.array([value]), sum(gradient[None, : len(y)] for *_, gradient in pair) / 2
+    def probe(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ys = np.resize(points[:, 0] - centre, (max(len(centre), 1), len(centre)))
+        rows = probe_marginal(model, problem, frame, signs, ys, np.int32(len(points)))
+        return rows[: len(points), :1], rows[: len(points), None, 1:]
+
+    return probe
+
+
+def _participants(model: Model, problem: Problem, g: np.ndarray) -> Probe:
+    def probe(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, gradients = zip(
+            *(probe_participants(model, problem, g, u) for u in points), strict=True
+        )
+        return np.stack(values), np.stack(gradients)
 
     return probe
 
@@ -192,18 +219,19 @@ def _improve(
 ) -> tuple[Normals, np.ndarray, np.ndarray]:
     """One Newton step for every block, none left wider than the SDs in ``widest``.
 
-    ``probe`` gives a value and a gradient per block, and may append more to the gradient. Returns
-    the new normals, the derivatives of all that ``probe`` gave, and the values reached.
+    For each of some points, ``probe`` gives a value and a gradient per block, and may append more
+    to the gradient. Returns the new normals,
+    the derivatives of all that ``probe`` gave, and the values reached.
     """
     centre, root, _ = normals
     size = centre.shape[1]
-    value, middle = probe(centre)
+    (value,), (middle,) = probe(centre[None])
     if size == 0:
         return normals, np.zeros((*middle.shape, 0)), value
 
     @np.errstate(all="ignore")
     def along_each_axis(reach: float) -> np.ndarray:
-        return np.stack([probe(centre + reach * root[..., k])[1] for k in range(size)], axis=-1)
+        return np.moveaxis(probe(centre + reach * np.moveaxis(root, -1, 0))[1], 0, -1)
 
     up, down = in_parallel(along_each_axis, (RADIUS, -RADIUS))
     bends = (up + down - 2 * middle[..., None])[:, :size] / RADIUS**2
@@ -237,7 +265,7 @@ def _line_search(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Shorten each block's step until it loses no height on the tilted density."""
     for _ in range(20):
-        reached = probe(centre + step)[0]
+        (reached,), _ = probe((centre + step)[None])
         good = reached + np.vecdot(tilt, step) >= value - 0.05
         if good.all():
             break

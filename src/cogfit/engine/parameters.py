@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
-from cogfit.model import Distributions
+from cogfit.model import Distributions, Values
 
 VAGUE_SD = 2.0
 """The spread assumed on a log scale, where a distribution does not tell."""
 BOUNDED_SD = 1.1
 """That on a probit scale, where a uniform has 1."""
+MAX_LOGIT = 20.0
 
 
 def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, Any], jax.Array]:
@@ -33,6 +34,18 @@ def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, 
         total += distribution.log_prob(value).sum()
         total += transform.log_abs_det_jacobian(part, value).sum()
     return values, total
+
+
+def unconstrain(distributions: Distributions, values: Values) -> jax.Array:
+    """The inverse of ``constrain``. A value that was rounded onto a bound is moved just inside."""
+    parts = [jnp.zeros(0)]
+    for name, distribution in distributions.items():
+        part = dist.biject_to(distribution.support).inv(values[name].astype(float))
+        if _bounded(distribution):
+            logit = jnp.clip(jnp.nan_to_num(part), -MAX_LOGIT, MAX_LOGIT)
+            part = logit / jnp.sqrt(4 / jnp.pi + jnp.hypot(4 / jnp.pi, logit / 2))
+        parts.append(part.ravel())
+    return jnp.concatenate(parts)
 
 
 def normal_form(distributions: Distributions) -> tuple[jax.Array, jax.Array]:

@@ -6,23 +6,18 @@ Each chain has its own generator, so the number of threads changes no draw.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import numpy as np
 
 from cogfit.cores import in_parallel
-from cogfit.engine.frame import Frame, by_block, evaluate, log_densities, report
+from cogfit.engine.frame import Frame, by_block, evaluate, log_densities
+from cogfit.engine.job import Draws, Job
 from cogfit.engine.jumps import jumps_between
 from cogfit.engine.kernels import BATCH, PATH, Chain, Kernel, advance
 from cogfit.engine.mixture import first_mixture, fit_mixture, walk
-from cogfit.engine.modes import Landscape
 from cogfit.engine.program import on_device
-from cogfit.engine.tiles import Problem
 from cogfit.errors import InputError
-from cogfit.model import Model
-from cogfit.progress import Progress
 
 MAX_MIXTURE_SIZE = 4
 MIN_EFFICIENCY = 0.1
@@ -40,26 +35,6 @@ ACROSS_BLOCKS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-class Draws(NamedTuple):
-    """Arrays shaped (chain, draw, ...). Those in ``own`` end in the participant."""
-
-    shared: dict[str, np.ndarray]
-    own: dict[str, np.ndarray]
-    stats: dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Job:
-    """What every method works on."""
-
-    model: Model
-    problem: Problem
-    landscape: Landscape
-    chains: int
-    rng: np.random.Generator
-    progress: Progress
-
-
 class Sampler(ABC):
     """Chains that are extended a batch at a time."""
 
@@ -71,7 +46,6 @@ class Sampler(ABC):
     def __init__(self, job: Job, frame: Frame) -> None:
         self.job, self.frame = job, on_device(frame)
         self.rngs = job.rng.spawn(job.chains)
-        self.people = int(np.asarray(job.problem.real).sum())
         self.kept: list[list[Draws]] = [[] for _ in range(job.chains)]
 
     @abstractmethod
@@ -88,12 +62,7 @@ class Sampler(ABC):
         for batch in self._rounds("Sampling", missing, self._next_draws):
             for kept, part in zip(self.kept, batch, strict=True):
                 kept.append(part)
-
-        def join(*batches: np.ndarray) -> np.ndarray:
-            whole = np.concatenate(batches)
-            return whole.reshape(len(self.kept), -1, *whole.shape[1:])[:, :count]
-
-        return jax.tree.map(join, *(batch for kept in self.kept for batch in kept))
+        return Draws.join((batch for kept in self.kept for batch in kept), len(self.kept), count)
 
     def _rounds[T](self, stage: str, count: int, batch: Callable[[int], T]) -> Iterator[list[T]]:
         for done in range(count):
@@ -102,12 +71,10 @@ class Sampler(ABC):
 
     def _next_draws(self, index: int) -> Draws:
         positions, stats = self._advance(index)
-        flat = positions.reshape(self.batch, -1)
-        shared, own = report(self.job.model, self.job.problem, self.frame, flat)
-        return Draws(
-            shared,
-            jax.tree.map(lambda values: values[..., : self.people], own),
-            {name: ACROSS_BLOCKS[name](x[:, : self.people], axis=1) for name, x in stats.items()},
+        draws = self.job.name(self.frame, positions.reshape(self.batch, -1))
+        real = slice(self.job.people)
+        return draws._replace(
+            stats={name: ACROSS_BLOCKS[name](x[:, real], axis=1) for name, x in stats.items()}
         )
 
 

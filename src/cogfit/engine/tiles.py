@@ -50,27 +50,30 @@ def per_participant(rows: np.ndarray) -> np.ndarray:
     return np.moveaxis(rows[np.arange(padded(len(rows))) % len(rows)], 0, -1)
 
 
+def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:
+    """The trials as a model sees them: a missing outcome holds a valid value, and a flag."""
+    trials = dict(prepared.trials)
+    for name in prepared.outcomes:
+        trials[f"{name}_observed"] = seen = prepared.observed(name)
+        trials[name] = trials[name][np.where(seen, np.arange(len(seen)), seen.argmax())]
+    return {name: cast(values, dtype) for name, values in trials.items()}
+
+
 def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
     """Lay out the data. For a learner, each participant is one column."""
     people = len(prepared.participants)
     slots = np.arange(padded(people))
-    trials = dict(prepared.trials)
-    observed = {}
-    for name in prepared.outcomes:
-        values = trials[name]
-        seen = ~np.isnan(values).reshape(len(values), -1).any(axis=1)
-        trials[name] = values[np.where(seen, np.arange(len(seen)), seen.argmax())]
-        trials[f"{name}_observed"] = seen
-        if seen.any():
-            observed[name] = seen
-    trials = {name: _cast(values, dtype) for name, values in trials.items()}
-
+    trials = filled_trials(prepared, dtype)
+    observed = {name: seen for name in prepared.outcomes if (seen := prepared.observed(name)).any()}
+    counted = {
+        name: seen & ~prepared.left_out.get(name, np.False_) for name, seen in observed.items()
+    }
     if model.learns:
         rows = np.arange(len(prepared.owner))
-        tiles = [_tile(trials, observed, prepared.owner, rows, columns=len(slots))]
+        tiles = [_tile(trials, counted, prepared.owner, rows, columns=len(slots))]
     else:
         tiles = [
-            _tile(trials, {name: seen}, prepared.owner, np.flatnonzero(seen))
+            _tile(trials, {name: counted[name]}, prepared.owner, np.flatnonzero(seen))
             for name, seen in observed.items()
         ]
     covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}
@@ -81,13 +84,14 @@ def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
     )
 
 
-def _cast(values: np.ndarray, dtype: type) -> np.ndarray:
+def cast(values: Any, dtype: Any) -> Any:
+    """Floats in the given precision. Other arrays stay as they are."""
     return values.astype(dtype) if np.issubdtype(values.dtype, np.floating) else values
 
 
 def _tile(
     trials: Mapping[str, np.ndarray],
-    observed: Mapping[str, np.ndarray],
+    counted: Mapping[str, np.ndarray],
     owner: np.ndarray,
     rows: Sequence[int] | np.ndarray,
     columns: int | None = None,
@@ -111,5 +115,5 @@ def _tile(
     return Tiles(
         owners,
         {name: np.moveaxis(values[source], 1, -1) for name, values in trials.items()},
-        {name: filled & seen[source] for name, seen in observed.items()},
+        {name: filled & seen[source] for name, seen in counted.items()},
     )

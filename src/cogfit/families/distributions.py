@@ -1,11 +1,14 @@
 """NumPyro's distributions, with log densities in the form that the families need."""
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax.scipy.special import digamma, gammaln
+
+LOG_TAU = math.log(math.tau)
 
 
 class Answers(dist.MultinomialLogits):
@@ -14,9 +17,23 @@ class Answers(dist.MultinomialLogits):
     def log_prob(self, value: jax.Array) -> jax.Array:
         return (value * jax.nn.log_softmax(self.logits)).sum(axis=-1)
 
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> jax.Array:
+        shape = sample_shape + self.batch_shape
+        return jax.random.multinomial(key, self.total_count, self.probs, shape=shape).astype(int)
 
-class RarePoisson(dist.Poisson):
-    """A Poisson with a given log rate, for data that are all 0 or 1, whose factorial is 1."""
+
+class Student(dist.StudentT):
+    """Sampled by Bailey's (1994) polar method, which unlike a gamma draw needs no loop."""
+
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> jax.Array:
+        shape = (2, *self.shape(sample_shape))
+        u, turn = jax.random.uniform(key, shape, jnp.result_type(self.loc))
+        radius = jnp.sqrt(self.df * jnp.expm1(-2 / self.df * jnp.log1p(-u)))
+        return self.loc + self.scale * radius * jnp.cos(2 * jnp.pi * turn)
+
+
+class LogRatePoisson(dist.Poisson):
+    """A Poisson with a given log rate."""
 
     pytree_data_fields = ("log_rate",)
 
@@ -25,7 +42,15 @@ class RarePoisson(dist.Poisson):
         super().__init__(jnp.exp(log_rate), validate_args=False)
 
     def log_prob(self, value: jax.Array) -> jax.Array:
-        return value * self.log_rate - self.rate
+        # Stirling's series, good to 1e-6 from a count of 2. It is far cheaper than gammaln, and
+        # its large terms cancel before they are rounded.
+        n = jnp.maximum(value, 1)
+        log_n, x = jnp.log(n), 1 / n
+        series = x * (1 / 12 - x * x * (1 / 360 - x * x * (1 / 1260 - x * x / 1680)))
+        rest = jnp.where(
+            value > 1, (value - self.rate) - (LOG_TAU + log_n) / 2 - series, -self.rate
+        )
+        return value * (self.log_rate - log_n) + rest
 
 
 class MinusLogGamma(dist.Distribution):
@@ -34,7 +59,7 @@ class MinusLogGamma(dist.Distribution):
     support = dist.constraints.real
     pytree_data_fields = ("concentration", "rate")
 
-    def __init__(self, concentration: jax.Array, rate: jax.Array) -> None:
+    def __init__(self, concentration: Any, rate: Any) -> None:
         self.concentration, self.rate = jnp.broadcast_arrays(concentration, rate)
         super().__init__(self.rate.shape)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,15 +14,16 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from cogfit.credible import credible_counts, describe_counts
-from cogfit.data import Data, index_participants, require_kind
+from cogfit.data import SIMULATED, Data, index_participants, require_kind
 from cogfit.data.gaze import MEASURES, OUTCOMES
 from cogfit.errors import InputError
 from cogfit.families import Published
-from cogfit.families.distributions import MinusLogGamma, RarePoisson
+from cogfit.families.distributions import LogRatePoisson, MinusLogGamma, Student
 from cogfit.families.learner import information_measures
-from cogfit.model import Distributions, Prepared, Scale, Values
+from cogfit.model import Description, Distributions, Prepared, Scale, Values
 
 if TYPE_CHECKING:
+    from cogfit.plots.style import Plot
     from cogfit.result import Fit
 
 LOCATIONS = 4
@@ -43,6 +45,7 @@ SHARED_SLOPES = (
     "look_away_trial",
     "look_away_surprise",
 )
+GAMMA_PARAMETERS = ("look_away_rate_shape", "look_away_rate_inverse_scale")
 SCORES = {
     "curiosity": None,
     "learning_performance": None,
@@ -50,16 +53,41 @@ SCORES = {
     "sustained_attention": "sustained_attention_mean",
 }
 """What each score is compared with: zero, or where it has no natural zero, the population."""
+REFERENCE = (
+    "Poli, F., Ghilardi, T., Beijers, R., de Weerth, C., Hinne, M., Mars, R. B., & Hunnius, S. "
+    "(2024). Individual differences in processing speed and curiosity explain infant habituation "
+    "and dishabituation performance. Developmental Science, 27(3), e13460."
+)
+CAVEATS = (
+    "The SDs between infants are fixed at 1, not estimated. Where the true SD is smaller, scores "
+    "are shrunk too little and too many infants are counted.",
+    "There is no cohort term, so cohorts that time latency differently differ in processing speed.",
+    "Every row is at risk of a look-away. If short sequences were discarded, that alone makes the "
+    "effect of information gain on look-aways negative.",
+)
 
 
 @dataclass(frozen=True)
 class Gaze(Published):
     """Looking time, saccadic latency and look-aways, regressed on an ideal learner's measures.
 
-    Make one with ``Gaze.preset("poli2024")``.
+    Make one with ``Gaze.preset("poli2024")``, or its rival with ``"poli2024-pooled"``.
     """
 
-    presets = ("poli2024",)
+    presets = ("poli2024", "poli2024-pooled")
+
+    @property
+    def pooled(self) -> bool:
+        """Whether every infant has the same parameters."""
+        return self.variant == "poli2024-pooled"
+
+    @property
+    def limits(self) -> Mapping[str, tuple[float, float]]:
+        return {"looking_time": (0, np.inf), "look_away": (0, 1)}
+
+    @property
+    def scores(self) -> Mapping[str, str | None]:
+        return {} if self.pooled else SCORES
 
     @property
     def dtype(self) -> type:
@@ -75,30 +103,49 @@ class Gaze(Published):
                     f"Cohort {cohort} has no values of {counts.idxmin()}, and the preset "
                     f"{self.variant} needs all of {', '.join(OUTCOMES)}. Check the column's name."
                 )
-        if not table["look_away"].any():
+        if SIMULATED not in trials and not table["look_away"].any():
             raise InputError(
                 "look_away is 0 on every row, so its model cannot be fitted. Write 1 on each trial "
                 "where the infant looked away."
             )
         table = table.join(information_measures(trials, LOCATIONS))
-        scaling = scaling or {name: _scale(table[name]) for name in STANDARDISED}
+        scaling = scaling or _frozen(trials) or {name: _scale(table[name]) for name in STANDARDISED}
         for name, (centre, spread) in scaling.items():
             table[name] = (table[name] - centre) / spread
         infants, owner = index_participants(trials)
         columns = {str(name): column.to_numpy() for name, column in table.items()}
-        return Prepared(infants, owner.to_numpy(), columns, OUTCOMES, scaling=scaling)
+        labels = trials[["session", "sequence", "trial"]]
+        return Prepared(
+            infants, owner.to_numpy(), columns, OUTCOMES, scaling=scaling, labels=labels
+        )
+
+    def restore(
+        self, data: Data, prepared: Prepared, outcomes: Values, rng: np.random.Generator
+    ) -> Mapping[str, pd.DataFrame]:
+        trials = super().restore(data, prepared, outcomes, rng)["trials"]
+        # Cohorts that came in different forms must fit in one file.
+        if "location" in trials and (trials["location"] == "").any():
+            measures = {name: prepared.unscaled(name) for name in MEASURES}
+            trials = trials.drop(columns="location").assign(**measures)
+        if trials["session"].nunique() > 1:
+            trials["session"] = trials["session"].replace("", "1")
+        trials[SIMULATED] = "yes"
+        trials.loc[0, SIMULATED] = json.dumps(dict(prepared.scaling))
+        return {"trials": trials}
 
     def priors(self, given: Values) -> Distributions:
-        means = [f"{name}_mean" for name in NORMAL_ACROSS_INFANTS]
+        means = [name if self.pooled else f"{name}_mean" for name in NORMAL_ACROSS_INFANTS]
+        gamma = dict.fromkeys(GAMMA_PARAMETERS, dist.Gamma(1, 1))
         return {
             **dict.fromkeys([*means, *SHARED_SLOPES], dist.Normal(0, 1)),
-            "look_away_rate_shape": dist.Gamma(1, 1),
-            "look_away_rate_inverse_scale": dist.Gamma(1, 1),
+            **({"sustained_attention": MinusLogGamma(1.0, 1.0)} if self.pooled else gamma),
             "looking_time_noise": dist.HalfCauchy(1),
             "latency_noise": dist.HalfCauchy(1),
         }
 
     def population(self, given: Values) -> Distributions:
+        if self.pooled:
+            return {}
         return {
             **{name: dist.Normal(given[f"{name}_mean"], 1) for name in NORMAL_ACROSS_INFANTS},
             "sustained_attention": _attention(given),
@@ -126,10 +173,12 @@ class Gaze(Published):
         return {
             "looking_time": _student(looking_time, given["looking_time_noise"]),
             "saccadic_latency": _student(latency, given["latency_noise"]),
-            "look_away": RarePoisson(log_rate),
+            "look_away": LogRatePoisson(log_rate),
         }
 
     def derive_shared(self, given: Values) -> Values:
+        if self.pooled:
+            return _derived(given)
         return {
             "learning_performance_mean": -given["latency_predictability_mean"],
             "processing_speed_mean": -given["latency_intercept_mean"],
@@ -137,26 +186,78 @@ class Gaze(Published):
         }
 
     def derive_own(self, given: Values) -> Values:
-        return {
-            "learning_performance": -given["latency_predictability"],
-            "processing_speed": -given["latency_intercept"],
-            "look_away_rate": jnp.exp(-given["sustained_attention"]),
-        }
+        return {} if self.pooled else _derived(given)
+
+    def describe(self) -> Description:
+        structure = (
+            "All infants had the same parameters (complete pooling)."
+            if self.pooled
+            else "Each outcome had one intercept and one slope for each infant, drawn from a "
+            "population distribution (partial pooling)."
+        )
+        return Description(
+            "Infant gaze model",
+            "Following Poli et al. (2024), looking time and saccadic latency (Student's t with "
+            f"{DEGREES_OF_FREEDOM} degrees of freedom) and look-aways (Poisson) were regressed on "
+            "trial number and on the surprise, predictability and information gain of an ideal "
+            f"learner. Times and predictors were z-scored over all trials. {structure}",
+            [REFERENCE],
+            CAVEATS[-1:] if self.pooled else CAVEATS,
+        )
+
+    def figures(self) -> Sequence[Plot]:
+        from cogfit import plots
+
+        design = [plots.information_measures, plots.predictor_correlations]
+        return design if self.pooled else [plots.forest, plots.populations, *design]
 
     def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
-        return {"credible_counts": credible_counts(fit, SCORES)}
+        return {} if self.pooled else {"credible_counts": credible_counts(fit, self.scores)}
 
     def findings(self, fit: Fit) -> Sequence[str]:
-        return describe_counts(fit.table("credible_counts"), fit.interval, "infants")
+        if not self.pooled:
+            return describe_counts(fit.table("credible_counts"), fit.interval, "infants")
+        rows = fit.summary().set_index("parameter").loc[["curiosity", "learning_performance"]]
+        return [
+            f"For all infants alike, {str(name).replace('_', ' ')} is {row['mean']:.3f} "
+            f"({fit.interval * 100:g}% interval {row['lower']:.3f} to {row['upper']:.3f})."
+            for name, row in rows.iterrows()
+        ]
+
+
+def _derived(given: Values) -> Values:
+    return {
+        "learning_performance": -given["latency_predictability"],
+        "processing_speed": -given["latency_intercept"],
+        "look_away_rate": jnp.exp(-given["sustained_attention"]),
+    }
+
+
+def _frozen(trials: pd.DataFrame) -> dict[str, Scale]:
+    """The scaling that simulated trials were made with. Under any other, the truth would move."""
+    if SIMULATED not in trials or (marks := trials[SIMULATED]).eq("").any():
+        return {}
+    try:
+        (stored,) = map(json.loads, marks[marks != "yes"].unique())
+        scaling = {name: Scale(*map(float, stored[name])) for name in STANDARDISED}
+    except (ValueError, KeyError, TypeError):
+        scaling = {}
+    if not scaling or not all(np.isfinite(s).all() and s.spread > 0 for s in scaling.values()):
+        raise InputError(
+            f"Column {SIMULATED}: its first cell held the scaling that the data were simulated "
+            "with, and is gone, damaged or not the same in all files. Put it back, or remove the "
+            "column to standardise these data afresh."
+        )
+    return scaling
 
 
 def _attention(given: Values) -> MinusLogGamma:
-    return MinusLogGamma(given["look_away_rate_shape"], given["look_away_rate_inverse_scale"])
+    return MinusLogGamma(*(given[name] for name in GAMMA_PARAMETERS))
 
 
 def _student(mean: jax.Array, noise: jax.Array) -> dist.Distribution:
     degrees = jnp.asarray(DEGREES_OF_FREEDOM, jnp.result_type(noise))
-    return dist.StudentT(degrees, mean, noise, validate_args=False)
+    return Student(degrees, mean, noise, validate_args=False)
 
 
 def _scale(column: pd.Series) -> Scale:

@@ -13,20 +13,33 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from cogfit.data import Data, require_kind
-from cogfit.data.choices import categories, count_answers, dimensions
+from cogfit.data.choices import categories, count_answers, deal_answers, dimensions
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.distributions import Answers
 from cogfit.families.gcm_results import describe_fit, prediction_tables
-from cogfit.model import Axis, Distributions, Prepared, Scale, Values
+from cogfit.model import Axis, Description, Distributions, Prepared, Scale, Values
 
 if TYPE_CHECKING:
+    from cogfit.plots.style import Plot
     from cogfit.result import Fit
 
 MAX_SENSITIVITY = 5.0
 MAX_DIMENSIONS = 16
 MAX_COMPARISONS = 10**8
 """Of a stimulus with an exemplar on a dimension, over all participants: about 3 GB a gradient."""
+STRUCTURES = {
+    "aggregate": "All participants had the same sensitivity and attention.",
+    "individual": "Each participant had their own sensitivity and attention.",
+    "two-groups": "Each participant had their own sensitivity and attention, and belonged with "
+    "equal prior probability to a group that attends more to the first dimension or to the second.",
+}
+REFERENCES = (
+    "Lee, M. D., & Wagenmakers, E.-J. (2014). Bayesian cognitive modeling: A practical course. "
+    "Cambridge University Press.",
+    "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization "
+    "relationship. Journal of Experimental Psychology: General, 115(1), 39-57.",
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +58,21 @@ class GCM(Published):
         return np.float64 if self.pooled else np.float32  # Pooled counts can be huge.
 
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
+        return self._prepare(data, merged=self.pooled)
+
+    def itemise(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
+        return self._prepare(data, merged=False)
+
+    def restore(
+        self, data: Data, prepared: Prepared, outcomes: Values, rng: np.random.Generator
+    ) -> Mapping[str, pd.DataFrame]:
+        return {**data.tables, "responses": deal_answers(data, outcomes["answers"], rng)}
+
+    def _prepare(self, data: Data, *, merged: bool) -> Prepared:
         require_kind(data, "choices")
         stimuli = data.tables["stimuli"]
         names, labels = dimensions(stimuli), categories(stimuli)
-        people, cells, counts = count_answers(data, pooled=self.pooled)
+        people, cells, counts = count_answers(data, pooled=merged)
         self._check(people, len(cells), stimuli)
 
         # Exemplars by category, the smaller categories padded with some that are never seen.
@@ -73,6 +97,8 @@ class GCM(Published):
                 "answers": Axis("category", labels),
                 "group": Axis("level", ["low", "high"]),
             },
+            labels=stimuli[["stimulus"]].iloc[cells["stimulus"]],
+            tallies=["answers"],
         )
 
     def _check(self, people: pd.DataFrame, cells: int, stimuli: pd.DataFrame) -> None:
@@ -116,6 +142,23 @@ class GCM(Published):
             return {}
         high = given["attention"][0] > 0.5
         return {"group": jnp.stack([~high, high])}
+
+    def describe(self) -> Description:
+        return Description(
+            "Generalized Context Model",
+            "Responses were modelled by the Generalized Context Model (Nosofsky, 1986), with "
+            "city-block distance, exponential similarity and no response bias, under the uniform "
+            f"priors of Lee and Wagenmakers (2014). {STRUCTURES[str(self.variant)]}",
+            REFERENCES,
+        )
+
+    def figures(self) -> Sequence[Plot]:
+        from cogfit import plots
+
+        everybody = [plots.category_structure, plots.joint_posterior]
+        each = [] if self.pooled else [plots.sensitivity_against_attention]
+        groups = [plots.attention_by_group, plots.memberships]
+        return everybody + each + (groups if self.variant == "two-groups" else [])
 
     def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
         return prediction_tables(fit)

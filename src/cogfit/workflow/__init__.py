@@ -1,0 +1,1 @@
+"""The steps after a fit. Each is written once, for any family."""

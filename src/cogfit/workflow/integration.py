@@ -1,0 +1,109 @@
+"""The predictive density of some of a participant's data, with their own parameters integrated out.
+
+Leaving out all of a participant, or one of their few telling trials, moves their own parameters
+too far for importance sampling, but hardly moves the shared ones. So for each draw of the shared
+parameters, the own ones are drawn afresh from a wide proposal and weighed. The posterior's own draw
+is kept among them, which makes the estimate's mean exact for any number of points (as in
+conditional importance sampling; Andrieu, Doucet and Holenstein 2010).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cogfit.engine.generate import Parameters
+from cogfit.engine.mixture import Mixture
+from cogfit.engine.pointwise import Pointwise
+from cogfit.model import Values
+
+DRAWS = 1024
+POINTS = 24
+NEAR_SHARE = 0.4
+"""Of the points, those drawn near the participant's posterior. The rest reach further."""
+
+
+class Unit(NamedTuple):
+    """What is left out: some outcomes of one trial, or with no ``row``, of all a person's trials."""
+
+    person: int
+    row: int | None
+    outcomes: tuple[int, ...]
+
+
+def mine(posterior: Parameters, person: int, draws: int) -> dict[str, np.ndarray]:
+    """At most so many draws, evenly spaced, of all that a participant's likelihood can see."""
+    found = posterior.shared | {name: x[..., person] for name, x in posterior.own.items()}
+    count = len(next(iter(found.values())))
+    picks = np.linspace(0, count - 1, min(draws, count)).astype(int)
+    return {name: np.moveaxis(x[picks], 0, -1) for name, x in found.items()}
+
+
+class Integrator:
+    """For trials that each stand for ``repeats`` like ones."""
+
+    def __init__(self, pointwise: Pointwise, repeats: np.ndarray, fitted: Parameters) -> None:
+        self.pointwise, self.repeats, self.fitted = pointwise, repeats, fitted
+
+    def densities(
+        self, units: Sequence[Unit], rng: np.random.Generator, refitted: Parameters | None = None
+    ) -> np.ndarray:
+        """The log density of each of one participant's units given the rest, at each draw.
+
+        The draws are the fit's, or else those of a refit without the one unit.
+        """
+        person, posterior = units[0].person, refitted or self.fitted
+        if not posterior.own:
+            return self._sums(units, mine(posterior, person, 16 * DRAWS))[1]
+        draws = mine(posterior, person, DRAWS)
+        g, u, mean, sd = (x.T for x in self.pointwise.free(person, draws))
+        proposal = self._proposal(person, g, mean, sd)
+        points = np.concatenate([u[..., None], proposal.sample(rng, POINTS - 1)], axis=2)
+        shared = {name: draws[name].repeat(POINTS, axis=-1) for name in posterior.shared}
+        own, log_population = self.pointwise.own(person, shared, np.hstack(points))
+        total, left_out = self._sums(units, shared | own)
+        with np.errstate(all="ignore"):
+            weights = (log_population + total).reshape(-1, POINTS)
+            weights -= np.log(proposal.parts(points)[0].sum(axis=0))
+            both = np.array([weights, *(weights - left_out.reshape(len(units), -1, POINTS))])
+        whole, *rest = logsumexp(np.where(np.isfinite(both), both, -np.inf), axis=-1)
+        return whole - np.array(rest)
+
+    def _sums(self, units: Sequence[Unit], draws: Values) -> tuple[np.ndarray, np.ndarray]:
+        """The participant's log likelihood at each draw, and each unit's part of it."""
+        by_outcome, trials = np.zeros(()), {}
+        for rows, terms in self.pointwise.terms(units[0].person, draws):
+            by_outcome = by_outcome + self.repeats[rows].astype(terms.dtype) @ terms
+            trials |= {u.row: terms[:, u.row - rows[0]].copy() for u in units if u.row in rows}
+        parts = [trials.get(unit.row, by_outcome)[list(unit.outcomes)].sum(0) for unit in units]
+        return by_outcome.sum(axis=0), np.array(parts, dtype=float)
+
+    def _proposal(self, person: int, g: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Mixture:
+        """For each ``g``: the participant's posterior, by regression on it; and the same with the
+        population's spread in the parameters of one outcome, or of all."""
+        draws = mine(self.fitted, person, DRAWS)
+        fitted_g, u, *_ = (x.T for x in self.pointwise.free(person, draws))
+        used = slice(len(u) // 20)  # Few draws bear few predictors.
+        middle = fitted_g.mean(axis=0)
+        slopes = np.linalg.lstsq((fitted_g - middle)[:, used], u - u.mean(axis=0))[0]
+        residuals = u - u.mean(axis=0) - (fitted_g - middle)[:, used] @ slopes
+        covariance = residuals.T @ residuals / len(u) + 1e-12 * np.eye(u.shape[1])
+        near = u.mean(axis=0) + (g - middle)[:, used] @ slopes
+
+        centres, roots = [], []
+        for wide in self._spans(person, draws, u[0]):
+            narrow = np.linalg.cholesky(covariance * np.outer(~wide, ~wide) + np.diag(wide))
+            centres.append(np.where(wide, mean, near))
+            roots.append(narrow * np.where(wide, sd, 1)[..., None])
+        weight = np.append(NEAR_SHARE, np.full(len(roots) - 1, (1 - NEAR_SHARE) / (len(roots) - 1)))
+        return Mixture(np.tile(weight[:, None], len(g)), np.array(centres), np.array(roots))
+
+    def _spans(self, person: int, draws: Values, u: np.ndarray) -> np.ndarray:
+        """Sets of own parameters: none; those that each outcome depends on; and all."""
+        size, outcomes = len(u), range(len(self.pointwise.prepared.outcomes))
+        shared = {n: draws[n][..., :1].repeat(size + 1, axis=-1) for n in self.fitted.shared}
+        own, _ = self.pointwise.own(person, shared, u[:, None] + np.eye(size, size + 1))
+        _, nudged = self._sums([Unit(person, None, (k,)) for k in outcomes], shared | own)
+        depends = ~np.isclose(nudged[:, :-1], nudged[:, -1:], rtol=1e-6, atol=0)
+        return np.unique(np.vstack([np.zeros(size), depends, np.ones(size)]), axis=0).astype(bool)

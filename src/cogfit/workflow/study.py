@@ -1,0 +1,80 @@
+"""What a step works on: a fit, or a model and data that have not been fitted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cogfit.data import Data
+from cogfit.engine.generate import Generator, Parameters
+from cogfit.engine.job import Draws
+from cogfit.errors import InputError
+from cogfit.model import Model, Prepared
+from cogfit.result import Fit
+from cogfit.tree import engine_order, label_draws, label_elements
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A model on a design, with every participant kept apart and any fit's scaling frozen."""
+
+    model: Model
+    data: Data
+    prepared: Prepared
+    fit: Fit | None
+
+    @classmethod
+    def of(cls, subject: Fit | Model, data: Data | None = None) -> Self:
+        """From the first two arguments of a public function."""
+        if isinstance(subject, Fit) and data is None:
+            prepared = subject.model.itemise(subject.data, subject.scaling)
+            return cls(subject.model, subject.data, prepared, subject)
+        if isinstance(subject, Model) and data is not None:
+            return cls(subject, data, subject.itemise(data), None)
+        raise InputError(
+            "Give a fit, from cogfit.fit or cogfit.load; or else a model and its data."
+        )
+
+    @cached_property
+    def generator(self) -> Generator:
+        return Generator(self.model, self.prepared)
+
+    @cached_property
+    def posterior(self) -> Parameters:
+        """Every quantity, with the draws of all chains along its first axis."""
+        if self.fit is None:
+            raise InputError("This needs a posterior. Fit the model first, and give the fit.")
+        found = Parameters({}, {})
+        for array in engine_order(self.fit.tree["posterior"].to_dataset()):
+            part = found.own if "participant" in array.dims else found.shared
+            part[str(array.name)] = array.to_numpy().reshape(-1, *array.shape[2:])
+        return found
+
+    @property
+    def draws(self) -> int:
+        """The posterior's size."""
+        return len(next(iter((self.posterior.shared | self.posterior.own).values())))
+
+    @property
+    def interval(self) -> float:
+        return self.fit.interval if self.fit else 0.89
+
+    def table(self, values: Parameters) -> pd.DataFrame:
+        """A row for each element of one set of values, in the engine's order."""
+        draws = as_draws(values)
+        labels = label_elements(label_draws(draws, self.prepared))
+        return labels.assign(value=draws.elements()[0])
+
+
+def as_draws(values: Parameters) -> Draws:
+    """One set of values as a chain of one draw."""
+    shared, own = ({name: np.asarray(x)[None, None] for name, x in v.items()} for v in values)
+    return Draws(shared, own, {})
+
+
+def check_fit(fit: object) -> None:
+    """Refuse what is not a fit."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"Give a fit, from cogfit.fit or cogfit.load, not a {type(fit).__name__}.")

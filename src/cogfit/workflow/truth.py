@@ -1,0 +1,105 @@
+"""The parameter values that a simulation takes for true."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cogfit.data.sheet import Layout, Source, open_sheet
+from cogfit.engine.generate import Parameters
+from cogfit.errors import InputError
+from cogfit.model import Values
+from cogfit.values import distributions, given_values
+from cogfit.workflow.study import Study
+
+type TruthSource = Source | Values | None
+
+SOURCES = {"draw": "a posterior draw", "mean": "the posterior means", "prior": "the prior"}
+LAYOUT = Layout(("parameter", "value"), ("cohort", "participant"))
+
+
+class Truth:
+    """Makes one set of values for each simulation. ``str(truth)`` says from what."""
+
+    def __init__(self, study: Study, source: TruthSource) -> None:
+        source = ("draw" if study.fit else "prior") if source is None else source
+        self.study, self.given = study, Parameters({}, {})
+        self.kind = source if isinstance(source, str) and source in SOURCES else "given"
+        self.words = SOURCES.get(self.kind, "given values")
+        if self.kind == "mean":
+            self.given = Parameters(*map(_means, study.posterior))
+        elif self.kind == "given":
+            self._take(source)
+
+    def __call__(self, rng: np.random.Generator) -> Parameters:
+        given = self.given
+        if self.kind == "draw":
+            pick = rng.integers(self.study.draws)
+            given = Parameters(*({n: x[pick] for n, x in v.items()} for v in self.study.posterior))
+        return self.study.generator.complete(given, rng.integers(2**63))
+
+    def __str__(self) -> str:
+        return self.words
+
+    def _take(self, source: Source | Values) -> None:
+        study = self.study
+        priors, population = distributions(study.model, study.prepared)
+        values = source if isinstance(source, Mapping) else _read(study, source)
+        # A table that a simulation wrote has derived quantities too, which must agree.
+        sampled = priors | population
+        stated = {n: x for n, x in values.items() if n.partition("[")[0] not in sampled}
+        if isinstance(source, Mapping):
+            stated = {}
+        kept = {name: x for name, x in values.items() if name not in stated}
+        shared, own = given_values(study.model, study.prepared, kept)
+        rest = "posterior means" if study.fit else "draws from the prior"
+        gaps = {
+            f"{rest} for the other shared parameters": priors.keys() - shared.keys(),
+            "draws from the population for participants' other parameters": population.keys()
+            - own.keys(),
+        }
+        self.words = ", and ".join([self.words, *(text for text, names in gaps.items() if names)])
+        means = _means(study.posterior.shared) if study.fit else {}
+        self.given = Parameters(means | shared, {n: np.moveaxis(x, 0, -1) for n, x in own.items()})
+        found = study.table(self(np.random.default_rng(0))).groupby("parameter")["value"]
+        for name, value in stated.items():
+            if name not in found.groups or not np.allclose(
+                found.get_group(name), value, 1e-4, 1e-6
+            ):
+                raise InputError(
+                    f"{name} is not a parameter, or does not follow from the others. Remove its "
+                    f"rows. The parameters are {', '.join(sampled)}."
+                )
+
+
+def _means(draws: Values) -> dict[str, np.ndarray]:
+    return {name: x.mean(axis=0, dtype=float) for name, x in draws.items()}
+
+
+def _read(study: Study, source: Source) -> Values:
+    """A table of values by name. A row that names no participant holds for all of them."""
+    if isinstance(source, str | os.PathLike) and not Path(source).expanduser().exists():
+        raise InputError(
+            f"truth is {str(source)!r}. Choose from {', '.join(SOURCES)}, or name a file with the "
+            "columns parameter and value."
+        )
+    sheet = open_sheet(source, LAYOUT, "the true values")
+    people = study.prepared.participants
+    keys = [name for name in ("cohort", "participant") if name in sheet]
+    table = pd.DataFrame({name: sheet.text(name) for name in keys}, sheet.cells.index)
+    table = table.assign(parameter=sheet.ids("parameter"))
+    sheet.refuse(table.duplicated(), "parameter", "is given twice. Remove one of its rows.")
+    values = {}
+    for name, rows in table.assign(value=sheet.numbers("value")).groupby("parameter", sort=False):
+        if len(rows) == 1 and (rows[keys] == "").all(axis=None):
+            values[str(name)] = rows["value"].iloc[0]
+            continue
+        values[str(name)] = each = people.merge(rows, "left", on=keys)["value"].to_numpy()
+        if len(rows) != len(people) or np.isnan(each).any():
+            sheet.fail(
+                f"{name} needs one row with no cohort or participant, or else a row for each of "
+                f"the {len(people)} participants, with their cohort and id as in the data."
+            )
+    return values
