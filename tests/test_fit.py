@@ -84,8 +84,8 @@ def test_files_that_cannot_be_loaded_are_explained(tmp_path):
         cogfit.load(path)
     shutil.copyfile(SAVED / "format1_gcm.nc", path)
     with netCDF4.Dataset(path, "a") as file:
-        file.format_version = 2
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+        file.format_version = 3
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         cogfit.load(path)
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match="damaged"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,14 +20,20 @@ FAR_FROM_THE_LINE = 20.0
 """In SDs over the root of the number of draws. An end so far from zero is not resampled."""
 
 
-def credible_counts(fit: Fit, references: Mapping[str, str | None]) -> pd.DataFrame:
-    """Counts by sign for each score, against zero (None) or against a shared quantity."""
-    posterior, rows = fit.tree["posterior"], []
-    for score, reference in references.items():
-        draws = posterior[score] - (posterior[reference] if reference else 0)
-        counts = count_with_range(draws.to_numpy(), fit.interval)
+def against_reference(fit: Fit, score: str) -> np.ndarray:
+    """A score's draws, less those of the shared quantity that it is compared with, if any."""
+    posterior, reference = fit.tree["posterior"], fit.model.scores[score]
+    return (posterior[score] - (posterior[reference] if reference else 0)).to_numpy()
+
+
+def credible_counts(fit: Fit) -> pd.DataFrame:
+    """Counts by sign for each score, against zero or against a shared quantity."""
+    rows = []
+    for score, reference in fit.model.scores.items():
+        draws = against_reference(fit, score)
+        counts = count_with_range(draws, fit.interval)
         rows += [
-            (score, reference or "0", sign, *count, draws.sizes["participant"])
+            (score, reference or "0", sign, *count, draws.shape[-1])
             for sign, count in zip(("above", "below", "either"), counts, strict=True)
         ]
     columns = ["score", "reference", "sign", "count", "count_lower", "count_upper", "participants"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -28,6 +29,17 @@ def check_free(folder: Path) -> None:
             raise InputError(
                 f"{folder} is not empty, and nothing is overwritten. Name a new folder."
             )
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """A path, and then the same with -2, -3 and so on."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+
+
+def first_free(path: Path) -> Path:
+    """The first of ``numbered`` that does not exist."""
+    return next(name for name in numbered(path) if not name.exists())
 
 
 @contextmanager

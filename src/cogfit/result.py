@@ -1,11 +1,14 @@
 """A fitted model: its draws, its tables and its verdict."""
 
+from __future__ import annotations
+
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
@@ -18,6 +21,9 @@ from cogfit.errors import InputError
 from cogfit.model import Model, Scale
 from cogfit.tree import element_names, engine_order, label_elements
 from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
+
+if TYPE_CHECKING:
+    from cogfit.plots.style import Plot
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +87,12 @@ class Fit:
         """The main results, in sentences."""
         return list(self.model.findings(self))
 
+    def figures(self) -> Sequence[Plot]:
+        """The functions in ``cogfit.plots`` that draw it. The last shows how the inference went."""
+        from cogfit import plots
+
+        return [*self.model.figures(), plots.advi_paths if self.method == "advi" else plots.traces]
+
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one netCDF file, which ``cogfit.load`` reads."""
         path = Path(path).expanduser()
@@ -91,19 +103,22 @@ class Fit:
                 raise OSError(f"{error}; the disk may be full") from None
 
     def write(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
-        """Write ``fit.nc``, every table, ``verdict.txt`` and the report to a new or empty folder."""
+        """Write ``fit.nc``, the tables, the verdict and the report to a new or empty folder."""
         tables = {"summary": self.summary(), "participants": self.participants(), **self._tables}
         with files.results_folder(folder, self, tables) as stage:
             self.save(stage / "fit.nc")
         if report:  # Last and apart, so that stopping it loses no draws.
             cogfit.report(self, folder)
 
-    def __repr__(self) -> str:
-        verdict = self.verdict
+    @property
+    def heading(self) -> str:
+        """The model, the draws and the seed, in a line."""
         source = " from ADVI" if self.method == "advi" else ""
-        draws = f"{verdict.chains} x {verdict.draws:,} draws{source}"
-        heading = f"{self.model}: {draws}, seed {self.seed}."
-        parts = [[heading, *self.data.notes], [str(verdict)], self.findings()]
+        draws = f"{self.verdict.chains} x {self.verdict.draws:,} draws{source}"
+        return f"{self.model}: {draws}, seed {self.seed}."
+
+    def __repr__(self) -> str:
+        parts = [[self.heading, *self.data.notes], [str(self.verdict)], self.findings()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     @cached_property

@@ -1,13 +1,15 @@
 """Parameter values that the user gives by name."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 
-from cogfit.engine.parameters import constrain, normal_form
+from cogfit.engine.locate import prior_form
+from cogfit.engine.parameters import constrain
+from cogfit.engine.program import Program
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared, Values
 
@@ -17,7 +19,7 @@ def given_values(
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Checked values of shared parameters, and of own ones with a row for each participant."""
     given, people = _gather(values, prepared), len(prepared.participants)
-    shared, own = distributions(model, prepared)
+    shared, own, _ = distributions(model, prepared)
     if unknown := given.keys() - shared.keys() - own.keys():
         raise InputError(
             f"There is no parameter {min(unknown)}. There are {', '.join(shared | own)}."
@@ -28,13 +30,27 @@ def given_values(
     )
 
 
-def distributions(model: Model, prepared: Prepared) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The priors, and the first participant's population at a typical value of them."""
+class Stated(NamedTuple):
+    """The priors, and the first participant's population at some ``shared`` values."""
+
+    priors: dict[str, Any]
+    population: dict[str, Any]
+    shared: Values
+
+
+def distributions(model: Model, prepared: Prepared, shift: float = 0) -> Stated:
+    """At typical shared values. A ``shift`` moves them, each by a different amount."""
+    g, _ = prior_form(model, prepared.constants)
+    first = {name: values[0] for name, values in prepared.covariates.items()}
+    shared = _constrained(model, prepared.constants, g + shift / np.arange(2, 2 + len(g)))
     with jax.enable_x64(True):
-        priors = model.priors(prepared.constants)
-        shared, _ = constrain(priors, normal_form(priors)[0])
-        first = {name: values[0] for name, values in prepared.covariates.items()}
-        return dict(priors), dict(model.population({**prepared.constants, **shared, **first}))
+        population = model.population({**prepared.constants, **shared, **first})
+        return Stated(dict(model.priors(prepared.constants)), dict(population), shared)
+
+
+@Program
+def _constrained(model: Model, constants: Values, g: jax.Array) -> Values:
+    return constrain(model.priors(constants), g)[0]
 
 
 def _gather(values: Mapping[str, Any], prepared: Prepared) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Pointwise:
         """
         blocks, count = _blocks({name: cast(x, self.model.dtype) for name, x in draws.items()})
         fixed, blocks = on_device((self._fixed(person), blocks))
-        first, last = self.starts[person : person + 2]
+        first, last = map(int, self.starts[person : person + 2])
         for start in range(first, last, self.height):
             rows = np.arange(start, min(start + self.height, last))
             trials = {name: x[np.resize(rows, self.height)] for name, x in self.trials.items()}
@@ -77,7 +77,7 @@ def _terms(
     fixed = jax.tree.map(partial(cast, dtype=model.dtype), fixed)
 
     def sequence(draw: Values) -> jax.Array:
-        def step(state: Values, trial: Values) -> tuple[Values, jax.Array]:
+        def step(state: Values, trial: Values) -> tuple[Values, list[jax.Array]]:
             now = {**fixed, **draw, **state}
             found = model.observe(now, trial)
             terms = [found[name].log_prob(trial[name]).sum() for name in outcomes]

@@ -1,6 +1,5 @@
 """The demo. Its data are simulated: no real person took part."""
 
-import itertools
 import os
 import shutil
 from pathlib import Path
@@ -14,8 +13,7 @@ def demo(out: str | os.PathLike[str] | None = None) -> list[tuple["cogfit.Fit", 
 
     The examples are copied to ``out`` too, as patterns for your own files.
     """
-    names = (Path(f"cogfit-demo-{n}".removesuffix("-1")) for n in itertools.count(1))
-    folder = Path(out).expanduser() if out else next(name for name in names if not name.exists())
+    folder = Path(out).expanduser() if out else files.first_free(Path("cogfit-demo"))
     files.check_free(folder)
     with files.staged(folder) as stage:
         for example in Path(__file__).parent.glob("simulated_*.csv"):

@@ -56,12 +56,13 @@ class LogRatePoisson(dist.Poisson):
 class MinusLogGamma(dist.Distribution):
     """That of ``-log(rate)`` for a gamma-distributed rate, which can be too small for a float."""
 
+    arg_constraints = dist.Gamma.arg_constraints
     support = dist.constraints.real
     pytree_data_fields = ("concentration", "rate")
 
     def __init__(self, concentration: Any, rate: Any) -> None:
         self.concentration, self.rate = jnp.broadcast_arrays(concentration, rate)
-        super().__init__(self.rate.shape)
+        super().__init__(self.rate.shape, validate_args=False)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> jax.Array:
         shape = self.shape(sample_shape)

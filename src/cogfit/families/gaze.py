@@ -54,9 +54,8 @@ SCORES = {
 }
 """What each score is compared with: zero, or where it has no natural zero, the population."""
 REFERENCE = (
-    "Poli, F., Ghilardi, T., Beijers, R., de Weerth, C., Hinne, M., Mars, R. B., & Hunnius, S. "
-    "(2024). Individual differences in processing speed and curiosity explain infant habituation "
-    "and dishabituation performance. Developmental Science, 27(3), e13460."
+    "Poli, F., et al. (2024). Individual differences in processing speed and curiosity explain "
+    "infant habituation and dishabituation performance. Developmental Science, 27, e13460."
 )
 CAVEATS = (
     "The SDs between infants are fixed at 1, not estimated. Where the true SD is smaller, scores "
@@ -212,7 +211,7 @@ class Gaze(Published):
         return design if self.pooled else [plots.forest, plots.populations, *design]
 
     def tables(self, fit: Fit) -> Mapping[str, pd.DataFrame]:
-        return {} if self.pooled else {"credible_counts": credible_counts(fit, self.scores)}
+        return {} if self.pooled else {"credible_counts": credible_counts(fit)}
 
     def findings(self, fit: Fit) -> Sequence[str]:
         if not self.pooled:

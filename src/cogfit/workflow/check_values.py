@@ -25,7 +25,7 @@ def check_values(replicas: Replicas, outcome: str, limits: tuple[float, float] |
     seen, bins = prepared.observed(outcome), _bins(replicas)
     continuous = _continuous(replicas, outcome)
     if continuous:
-        low, high = np.quantile(whole[0, seen], (0.001, 0.999))
+        low, high = np.quantile(whole[0, seen], (0.005, 0.995))
         edges = np.linspace(low - (high - low) / 4, high + (high - low) / 4, HISTOGRAM_BINS + 1)
 
     for cohort, rows in replicas.cohorts(seen):

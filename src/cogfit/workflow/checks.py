@@ -16,7 +16,7 @@ from cogfit.data import Data
 from cogfit.model import Model
 from cogfit.result import Fit
 from cogfit.settings import pick_seed
-from cogfit.words import number
+from cogfit.words import number, spoken
 from cogfit.workflow.check_tallies import check_tallies
 from cogfit.workflow.check_values import check_pairs, check_values
 from cogfit.workflow.replicas import EVERYBODY, Replicas
@@ -55,7 +55,7 @@ class Check(StepResult):
         source += "prior" if self.prior else "posterior"
         if self.passed:
             return f"The data look like {source}, in all {len(failed)} statistics checked."
-        fault = "The priors rule out" if self.prior else "The model misses"
+        fault = "The priors and the model together rule out" if self.prior else "The model misses"
         return (
             f"{fault} features of the data: {failed.sum()} of {len(failed)} statistics lie far "
             f"outside all {source}."
@@ -71,11 +71,11 @@ class Check(StepResult):
             rows = rows.sort_values("z", key=np.abs, ascending=False).drop_duplicates("statistic")
             named = "; ".join(_failure(row) for _, row in rows.head(NAMED).iterrows())
             more = f"; and {len(rows) - NAMED} more" if len(rows) > NAMED else ""
-            sentences.append(f"In {outcome} it misses {named}{more}.")
+            sentences.append(f"{spoken(outcome).capitalize()}: {named}{more}.")
         for _, row in summary[impossible & whole & (summary["predicted"] > 0)].iterrows():
             sentences.append(
-                f"{row['predicted']:.1%} of simulated values of {row['outcome']} are impossible, "
-                f"against {row['observed']:.1%} of the real ones."
+                f"{row['predicted']:.1%} of simulated values of {spoken(row['outcome'])} are "
+                f"impossible, against {row['observed']:.1%} of the real ones."
             )
         if not self.prior:
             for _, row in summary[whole & summary["statistic"].str.contains("average")].iterrows():
@@ -93,9 +93,9 @@ class Check(StepResult):
         ranges = table.groupby(["outcome", "predictor"], sort=False)["missing"].agg(["min", "max"])
         ranges = ranges.assign(span=ranges["max"] - ranges["min"]).query(f"span > {UNEVEN_GAPS[0]}")
         return [
-            f"The share of {outcome} that is missing runs from {row['min']:.0%} to "
-            f"{row['max']:.0%} along {predictor}. The fit assumes that whether a value is missing "
-            "does not depend on the value."
+            f"The share of {spoken(outcome)} that is missing runs from {row['min']:.0%} to "
+            f"{row['max']:.0%} along {spoken(predictor)}. The fit assumes that whether a value is "
+            "missing does not depend on the value."
             for (outcome, predictor), row in ranges.nlargest(1, "span").iterrows()
         ]
 
@@ -105,23 +105,31 @@ class Check(StepResult):
         drawn_from = {
             plots.histograms: "histogram",
             plots.quantile_quantile: "quantiles",
-            plots.by_trial: "trends",
             plots.residuals: "trends",
             plots.missingness: "missingness",
             plots.answers_by_stimulus: "by_item",
             plots.answers_by_participant: "by_participant",
             plots.rmsd: "rmsd",
         }
-        return [plot for plot, table in drawn_from.items() if table in self._tables]
+        found = [plot for plot, table in drawn_from.items() if table in self._tables]
+        return [plots.by_trial, *found] if len(self.events_by_trial()) else found
+
+    def events_by_trial(self) -> pd.DataFrame:
+        """The rows of ``trends`` that follow an outcome of few values along the trials."""
+        if (trends := self._tables.get("trends")) is None:
+            return pd.DataFrame()
+        continuous = self._tables.get("histogram", {"outcome": []})["outcome"]
+        return trends[(trends["predictor"] == "trial") & ~trends["outcome"].isin(continuous)]
 
 
 def _failure(row: pd.Series) -> str:
     place = "" if row["cohort"] == EVERYBODY else f" in cohort {row['cohort']}"
-    if row["statistic"].startswith("misfit"):
-        return f"the course{row['statistic'].removeprefix('misfit')}{place}"
+    statistic = spoken(row["statistic"])
+    if statistic.startswith("misfit"):
+        return f"the course{statistic.removeprefix('misfit')}{place} is not the simulated one"
     return (
-        f"the {row['statistic']}{place} ({number(row['observed'])}, against "
-        f"{number(row['lower'])} to {number(row['upper'])} simulated)"
+        f"the {statistic}{place} is {number(row['observed'])}, against {number(row['lower'])} to "
+        f"{number(row['upper'])} simulated"
     )
 
 

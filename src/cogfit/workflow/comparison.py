@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -104,7 +104,7 @@ def _named(given: Sequence[Fit | Sequence[Fit] | Mapping[str, Fit]]) -> dict[str
     fits = given[0] if len(given) == 1 and isinstance(given[0], list | tuple | Mapping) else given
     if not fits:
         raise InputError("Give the fits to compare.")
-    found: list[Fit] = list(fits.values() if isinstance(fits, Mapping) else fits)
+    found: list[Any] = list(fits.values() if isinstance(fits, Mapping) else fits)
     for fit in found:
         check_fit(fit)
     names = list(map(str, fits if isinstance(fits, Mapping) else [fit.model for fit in found]))

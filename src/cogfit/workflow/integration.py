@@ -20,12 +20,14 @@ from cogfit.model import Values
 
 DRAWS = 1024
 POINTS = 24
+IMPOSSIBLE = -1e20
+"""A log likelihood that can still be multiplied by zero."""
 NEAR_SHARE = 0.4
 """Of the points, those drawn near the participant's posterior. The rest reach further."""
 
 
 class Unit(NamedTuple):
-    """What is left out: some outcomes of one trial, or with no ``row``, of all a person's trials."""
+    """What is left out: some outcomes of one trial or, with no ``row``, of a whole person."""
 
     person: int
     row: int | None
@@ -61,23 +63,30 @@ class Integrator:
         proposal = self._proposal(person, g, mean, sd)
         points = np.concatenate([u[..., None], proposal.sample(rng, POINTS - 1)], axis=2)
         shared = {name: draws[name].repeat(POINTS, axis=-1) for name in posterior.shared}
-        own, log_population = self.pointwise.own(person, shared, np.hstack(points))
-        total, left_out = self._sums(units, shared | own)
+        own, log_population = self.pointwise.own(person, shared, np.hstack([*points]))
+        kept, left_out = self._sums(units, shared | own)
         with np.errstate(all="ignore"):
-            weights = (log_population + total).reshape(-1, POINTS)
-            weights -= np.log(proposal.parts(points)[0].sum(axis=0))
-            both = np.array([weights, *(weights - left_out.reshape(len(units), -1, POINTS))])
+            weights = log_population - np.log(proposal.parts(points)[0].sum(axis=0)).ravel()
+            both = weights + np.vstack([kept[0] + left_out[0], kept])
+        both = both.reshape(len(both), -1, POINTS)
         whole, *rest = logsumexp(np.where(np.isfinite(both), both, -np.inf), axis=-1)
         return whole - np.array(rest)
 
-    def _sums(self, units: Sequence[Unit], draws: Values) -> tuple[np.ndarray, np.ndarray]:
-        """The participant's log likelihood at each draw, and each unit's part of it."""
-        by_outcome, trials = np.zeros(()), {}
+    def _sums(self, units: Sequence[Unit], draws: Values) -> np.ndarray:
+        """For each unit and draw, the participant's log likelihood without it, and then its own.
+
+        Neither is found by subtraction, since a wide draw can make one of them astronomical.
+        """
+        sums = np.zeros(())
         for rows, terms in self.pointwise.terms(units[0].person, draws):
-            by_outcome = by_outcome + self.repeats[rows].astype(terms.dtype) @ terms
-            trials |= {u.row: terms[:, u.row - rows[0]].copy() for u in units if u.row in rows}
-        parts = [trials.get(unit.row, by_outcome)[list(unit.outcomes)].sum(0) for unit in units]
-        return by_outcome.sum(axis=0), np.array(parts, dtype=float)
+            gone = np.zeros((len(units), len(rows), len(terms)))
+            for weights, unit in zip(gone, units, strict=True):
+                taken = self.repeats[rows] if unit.row is None else rows == unit.row
+                weights[:, unit.outcomes] = taken[:, None]
+            both = np.array([self.repeats[rows, None] - gone, gone], terms.dtype)
+            cells = np.fmax(terms.swapaxes(0, 1), IMPOSSIBLE).reshape(gone[0].size, -1)
+            sums = sums + both.reshape(2 * len(units), -1) @ cells
+        return sums.reshape(2, len(units), -1)
 
     def _proposal(self, person: int, g: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> Mixture:
         """For each ``g``: the participant's posterior, by regression on it; and the same with the

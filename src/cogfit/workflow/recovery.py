@@ -40,7 +40,7 @@ FAILURES_ALLOWED = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recovery(StepResult):
-    """The tables ``summary``, ``estimates``, ``replicates`` and, for scores, ``credible_counts``."""
+    """The tables ``summary``, ``estimates``, ``replicates`` and maybe ``credible_counts``."""
 
     heading: str
     interval: float
@@ -115,7 +115,8 @@ def recover(
     study, seed = Study.of(subject, data), pick_seed(seed)
     if method is None and study.fit and study.fit.method == "advi":
         method = "advi"
-        mean_field = study.fit.tree["advi"]["mean_field"] if mean_field is None else mean_field
+        if mean_field is None:
+            mean_field = bool(study.fit.tree["advi"]["mean_field"])
     how = Method(method or "mcmc", bool(mean_field), steps)
     interval = study.interval if interval is None else share("interval", interval)
     source, replicates = Truth(study, truth), whole("replicates", replicates, 1, 100_000)
@@ -208,6 +209,8 @@ def _tables(
         x = {column: values[:, group.index] for column, values in wide.items()}
         error, own = x["mean"] - x["truth"], group["person"].iloc[0] >= 0
         covered = pd.Series(x["covered"].mean(axis=1))
+        widths = np.median(x["upper"] - x["lower"]), prior_widths[name]
+        width, prior_width = widths if covered.count() else (np.nan, np.nan)
         rows.append(
             {
                 "parameter": name,
@@ -218,8 +221,8 @@ def _tables(
                 "correlation": _correlation(x["truth"], x["mean"], axis=int(own)),
                 "coverage": covered.mean(),
                 "coverage_se": covered.sem(),
-                "width": np.median(x["upper"] - x["lower"]),
-                "prior_width": prior_widths[name],
+                "width": width,
+                "prior_width": prior_width,
             }
         )
     keys = numbers.to_frame().merge(labels[["cohort", "participant", "parameter"]], how="cross")

@@ -57,6 +57,11 @@ class Study:
         """The posterior's size."""
         return len(next(iter((self.posterior.shared | self.posterior.own).values())))
 
+    def draw(self, rng: np.random.Generator) -> Parameters:
+        """One draw from the posterior."""
+        pick = rng.integers(self.draws)
+        return Parameters(*({name: x[pick] for name, x in part.items()} for part in self.posterior))
+
     @property
     def interval(self) -> float:
         return self.fit.interval if self.fit else 0.89

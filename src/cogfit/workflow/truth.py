@@ -34,10 +34,7 @@ class Truth:
             self._take(source)
 
     def __call__(self, rng: np.random.Generator) -> Parameters:
-        given = self.given
-        if self.kind == "draw":
-            pick = rng.integers(self.study.draws)
-            given = Parameters(*({n: x[pick] for n, x in v.items()} for v in self.study.posterior))
+        given = self.study.draw(rng) if self.kind == "draw" else self.given
         return self.study.generator.complete(given, rng.integers(2**63))
 
     def __str__(self) -> str:
@@ -45,7 +42,7 @@ class Truth:
 
     def _take(self, source: Source | Values) -> None:
         study = self.study
-        priors, population = distributions(study.model, study.prepared)
+        priors, population, _ = distributions(study.model, study.prepared)
         values = source if isinstance(source, Mapping) else _read(study, source)
         # A table that a simulation wrote has derived quantities too, which must agree.
         sampled = priors | population
