@@ -18,7 +18,7 @@ from cogfit import files
 from cogfit.data import Data
 from cogfit.diagnostics import COLUMNS, summarise
 from cogfit.errors import InputError
-from cogfit.model import Model, Scale
+from cogfit.model import Model, Prepared, Scale
 from cogfit.tree import element_names, engine_order, label_elements
 from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
 
@@ -51,6 +51,11 @@ class Fit:
     def scaling(self) -> dict[str, Scale]:
         """The centre and the spread of each column that the model standardised."""
         return {name: Scale(**s) for name, s in json.loads(self.tree.attrs["scaling"]).items()}
+
+    @cached_property
+    def itemised(self) -> Prepared:
+        """The data as the model saw them, with every participant kept apart."""
+        return self.model.itemise(self.data, self.scaling)
 
     @property
     def method(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cogfit.engine import density
 from cogfit.engine.program import Program, on_device
-from cogfit.engine.tiles import Problem, cast, filled_trials, pack, padded, per_participant
+from cogfit.engine.tiles import Problem, cast, filled_trials, pack, padded
 from cogfit.model import Distributions, Model, Prepared, Values
 
 
@@ -50,8 +50,8 @@ class Generator:
 
     def _padded(self, values: Parameters) -> tuple[Values, Values]:
         shared = {name: np.asarray(x, float) for name, x in values.shared.items()}
-        own = {name: np.moveaxis(x, -1, 0).astype(float) for name, x in values.own.items()}
-        return shared, jax.tree.map(per_participant, own)
+        people = np.arange(len(self.problem.real)) % len(self.prepared.participants)
+        return shared, {name: x[..., people].astype(float) for name, x in values.own.items()}
 
 
 def _key(seed: jax.Array) -> jax.Array:

@@ -13,12 +13,12 @@ import numpy as np
 
 from cogfit.engine.density import each
 from cogfit.engine.parameters import constrain, normal_form, unconstrain
-from cogfit.engine.program import Program, on_device
+from cogfit.engine.program import Program
 from cogfit.engine.tiles import cast, filled_trials, padded
 from cogfit.model import Model, Prepared, Values
 
 DRAWS = 4096
-ROWS = 32
+ROWS = 48
 
 
 class Pointwise:
@@ -36,7 +36,7 @@ class Pointwise:
         A missing value's is zero.
         """
         blocks, count = _blocks({name: cast(x, self.model.dtype) for name, x in draws.items()})
-        fixed, blocks = on_device((self._fixed(person), blocks))
+        fixed = self._fixed(person)
         first, last = map(int, self.starts[person : person + 2])
         for start in range(first, last, self.height):
             rows = np.arange(start, min(start + self.height, last))
@@ -66,8 +66,13 @@ class Pointwise:
 
 def _blocks(draws: Any) -> tuple[list[Any], int]:
     count = jax.tree.leaves(draws)[0].shape[-1]
-    places = np.arange(-(-count // DRAWS) * DRAWS).reshape(-1, DRAWS) % count
-    return [jax.tree.map(partial(np.take, indices=at, axis=-1), draws) for at in places], count
+
+    def block(start: int, x: np.ndarray) -> np.ndarray:
+        out, part = np.empty((*x.shape[:-1], DRAWS), x.dtype), x[..., start : start + DRAWS]
+        out[..., : part.shape[-1]], out[..., part.shape[-1] :] = part, x[..., :1]
+        return out
+
+    return [jax.tree.map(partial(block, start), draws) for start in range(0, count, DRAWS)], count
 
 
 @Program
@@ -76,7 +81,7 @@ def _terms(
 ) -> jax.Array:
     fixed = jax.tree.map(partial(cast, dtype=model.dtype), fixed)
 
-    def sequence(draw: Values) -> jax.Array:
+    def sequence(draw: Values) -> list[jax.Array]:
         def step(state: Values, trial: Values) -> tuple[Values, list[jax.Array]]:
             now = {**fixed, **draw, **state}
             found = model.observe(now, trial)

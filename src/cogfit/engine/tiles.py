@@ -47,7 +47,7 @@ def padded(size: int) -> int:
 
 def per_participant(rows: np.ndarray) -> np.ndarray:
     """Pad an array that has a row for each participant, and turn it so that they come last."""
-    return np.moveaxis(rows[np.arange(padded(len(rows))) % len(rows)], 0, -1)
+    return rows[np.arange(padded(len(rows))) % len(rows)].transpose(*range(1, rows.ndim), 0)
 
 
 def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:

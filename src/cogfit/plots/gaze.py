@@ -83,7 +83,7 @@ def populations(fit: Fit) -> Figure:
 def information_measures(fit: Fit) -> Figure:
     """The three measures along the longest sequence in the data, beside their mean over all
     sequences. Where the data give the target's location, it is written above each trial."""
-    trials, prepared = fit.data.tables["trials"], Study.of(fit).prepared
+    trials, prepared = fit.data.tables["trials"], fit.itemised
     sequence = trials.groupby(SEQUENCE, sort=False).ngroup().to_numpy()
     mine = sequence == np.bincount(sequence).argmax()
     figure, axes = panels(len(MEASURES), 3, 2.0)
@@ -105,7 +105,7 @@ def predictor_correlations(fit: Fit) -> Figure:
     """Between the predictors and the two times, each less the infant's own mean: Pearson's below
     the diagonal, and by ranks above it. Where two predictors correlate strongly, the data say
     little about which of them has the effect."""
-    prepared = Study.of(fit).prepared
+    prepared = fit.itemised
     table = pd.DataFrame({name: prepared.trials[name] for name in prepared.scaling}).round(9)
     linear, ranked = (
         (x - x.groupby(prepared.owner).transform("mean")).corr() for x in (table, table.rank())

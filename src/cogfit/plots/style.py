@@ -15,6 +15,7 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from cogfit.errors import InputError
@@ -62,6 +63,12 @@ class Figure(matplotlib.figure.Figure):
         with _styled():
             super().savefig(*args, **options)
 
+    def settle(self) -> None:
+        """Lay it out for good, which spares each saving a rehearsal."""
+        with _styled():
+            ConstrainedLayoutEngine().execute(self)
+            self.set_layout_engine(None)
+
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png", dpi=110)
         return image.getvalue()
@@ -78,7 +85,8 @@ class Plot:
         self.caption = " ".join((inspect.getdoc(draw) or "").split("\n\n")[0].split())
 
     def __call__(self, result: Any, *args: Any, **options: Any) -> Figure:
-        if self not in (suited := getattr(result, "figures", list)()):
+        suited: list[Plot] = getattr(result, "figures", list)()
+        if self not in suited:
             wanted = next(iter(inspect.signature(self._draw).parameters))
             others = f" For this one there are {', '.join(map(repr, suited))}." if suited else ""
             raise InputError(f"{self!r} needs a {wanted} that has something for it.{others}")

@@ -66,6 +66,7 @@ def report(
         for done, (section, plot) in enumerate(wanted):
             show("Drawing", done, len(wanted))
             figure = plot(results[section])
+            figure.settle()
             drawn[section].append(Drawn(plot.__name__, plot.title, plot.caption, _uri(figure)))
             if figures:
                 (stage / folder.name).mkdir(exist_ok=True)

@@ -12,7 +12,6 @@ from cogfit.values import distributions
 from cogfit.verdict import ApproximationVerdict
 from cogfit.words import number
 from cogfit.workflow.checks import Check
-from cogfit.workflow.study import Study
 
 REFERENCES = {
     "Cabezas et al., 2024": "Cabezas, A., Corenflos, A., Lao, J., & Louf, R. (2024). BlackJAX: "
@@ -86,9 +85,8 @@ def methods(fit: Fit, check: Check, left_out: bool) -> Methods:
 
 def priors(fit: Fit) -> Table:
     """Each parameter's distribution. A population's arguments are named where they are shared."""
-    prepared = Study.of(fit).prepared
     (prior, population, shared), (_, other, _) = (
-        distributions(fit.model, prepared, shift) for shift in (0.3, 0.7)
+        distributions(fit.model, fit.itemised, shift) for shift in (0.3, 0.7)
     )
     rows = [(name, "shared", _written(d, d, {})) for name, d in prior.items()]
     rows += [(n, "each participant", _written(d, other[n], shared)) for n, d in population.items()]

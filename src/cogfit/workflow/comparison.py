@@ -14,7 +14,7 @@ from cogfit.progress import Progress
 from cogfit.result import Fit
 from cogfit.workflow.leave_out import JOINT, REFITS, Loo, loo, single_trials, total_and_error
 from cogfit.workflow.result import StepResult
-from cogfit.workflow.study import Study, check_fit
+from cogfit.workflow.study import check_fit
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -115,7 +115,7 @@ def _named(given: Sequence[Fit | Sequence[Fit] | Mapping[str, Fit]]) -> dict[str
 
 def _observations(fit: Fit) -> pd.DataFrame:
     """What was seen, in the data's units. A cohort is left unnamed, since its name is a file's."""
-    prepared, repeats = single_trials(Study.of(fit).prepared)
+    prepared, repeats = single_trials(fit.itemised)
     numbers = [name for name in prepared.outcomes if name not in prepared.tallies]
     values = {name: prepared.unscaled(name).reshape(len(repeats), -1).sum(1) for name in numbers}
     return prepared.keys().drop(columns="cohort").assign(count=repeats, **values)

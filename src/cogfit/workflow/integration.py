@@ -38,8 +38,8 @@ def mine(posterior: Parameters, person: int, draws: int) -> dict[str, np.ndarray
     """At most so many draws, evenly spaced, of all that a participant's likelihood can see."""
     found = posterior.shared | {name: x[..., person] for name, x in posterior.own.items()}
     count = len(next(iter(found.values())))
-    picks = np.linspace(0, count - 1, min(draws, count)).astype(int)
-    return {name: np.moveaxis(x[picks], 0, -1) for name, x in found.items()}
+    picks = np.linspace(0, count - 1, draws).astype(int) if draws < count else slice(None)
+    return {name: x[picks].transpose(*range(1, x.ndim), 0) for name, x in found.items()}
 
 
 class Integrator:

@@ -29,8 +29,7 @@ class Study:
     def of(cls, subject: Fit | Model, data: Data | None = None) -> Self:
         """From the first two arguments of a public function."""
         if isinstance(subject, Fit) and data is None:
-            prepared = subject.model.itemise(subject.data, subject.scaling)
-            return cls(subject.model, subject.data, prepared, subject)
+            return cls(subject.model, subject.data, subject.itemised, subject)
         if isinstance(subject, Model) and data is not None:
             return cls(subject, data, subject.itemise(data), None)
         raise InputError(
