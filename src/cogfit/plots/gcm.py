@@ -46,7 +46,7 @@ def category_structure(fit: Fit) -> Figure:
                 ax.annotate(label(name), point, (5, 4), textcoords="offset points", in_layout=False)
         ax.update_datalim(np.vstack(list(spaces.values())))
         ax.margins(0.12)
-        ax.set_aspect("equal", "datalim")
+        ax.set_aspect("equal")
         ax.set(title=title, xlabel=label(weights.index[0]), ylabel=label(weights.index[1]))
     style.legend(figure)
     return figure

@@ -65,11 +65,13 @@ def methods(fit: Fit, check: Check, left_out: bool) -> Methods:
             f"{abs(verdict.mean_error):.2f} SD in a mean and {abs(verdict.sd_error):.0%} in an SD."
         )
     else:
+        kernel = fit.tree.attrs["kernel"]
+        diverged = f", with {verdict.divergences or 'no'} divergent transitions"
         sentences.append(
-            f"The posterior was sampled by {KERNELS[fit.tree.attrs['kernel']]}, with "
+            f"The posterior was sampled by {KERNELS[kernel]}, with "
             f"{verdict.chains} x {verdict.draws:,} draws after warm-up. The largest R-hat was "
             f"{verdict.r_hat:.3f} and the smallest effective sample size {verdict.ess:,.0f} "
-            f"(Vehtari et al., 2021), with {verdict.divergences or 'no'} divergent transitions."
+            f"(Vehtari et al., 2021){diverged * (kernel != 'mixture')}."
         )
     loo = ", and by leave-one-out cross-validation (Vehtari et al., 2017)" if left_out else ""
     sentences += [

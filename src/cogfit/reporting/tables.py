@@ -1,5 +1,6 @@
 """Results as the page's tables, whose cells are text."""
 
+import math
 from typing import NamedTuple
 
 import pandas as pd
@@ -32,15 +33,21 @@ def table(frame: pd.DataFrame, labels: int) -> Table:
     return Table(list(frame.columns), rows, labels, len(frame) - len(rows))
 
 
-def _span(lower: pd.Series, upper: pd.Series) -> list[str]:
-    return [f"{number(a)} to {number(b)}" for a, b in zip(lower, upper, strict=True)]
+def _as_precise_as(value: float, sd: float) -> str:
+    """To the second significant digit of the SD."""
+    decimals = 1 - math.floor(math.log10(sd)) if sd > 0 else 2
+    return f"{value:z,.{max(decimals, 0)}f}" if decimals < 9 else f"{value:.3g}"
 
 
 def shared(fit: Fit) -> Table:
     """The parameters that participants share."""
     rows = fit.summary()
-    shown = rows[["parameter", "mean", "sd"]].rename(columns={"sd": "SD"})
-    shown[f"{fit.interval * 100:g}% interval"] = _span(rows["lower"], rows["upper"])
+    mean, sd, lower, upper = (
+        list(map(_as_precise_as, rows[name], rows["sd"]))
+        for name in ("mean", "sd", "lower", "upper")
+    )
+    shown = rows[["parameter"]].assign(mean=mean, SD=sd)
+    shown[f"{fit.interval * 100:g}% interval"] = list(map("{} to {}".format, lower, upper))
     if fit.method == "mcmc":
         shown["ESS"] = rows[["ess_bulk", "ess_tail"]].min(axis=1)
         shown["R-hat"] = rows["r_hat"].map("{:.3f}".format, na_action="ignore")
@@ -54,8 +61,8 @@ def participants(fit: Fit) -> Table:
     shown = rows[keys].drop_duplicates().reset_index(drop=True)
     for name in names:
         mine = rows[rows["parameter"] == name].head(MOST_ROWS).reset_index(drop=True)
-        ends = mine[["mean", "lower", "upper"]].to_numpy()
-        shown[spoken(name)] = pd.Series(["{:.2f} ({:.2f} to {:.2f})".format(*row) for row in ends])
+        ends = [map(_as_precise_as, mine[x], mine["sd"]) for x in ("mean", "lower", "upper")]
+        shown[spoken(name)] = pd.Series(map("{} ({} to {})".format, *ends))
     return table(shown, len(keys))
 
 
@@ -68,12 +75,13 @@ def scaling(fit: Fit) -> Table:
 def statistics(check: Check) -> Table:
     """The statistics of a check, those that failed first."""
     rows = check.summary().sort_values("failed", ascending=False, kind="stable")
+    ends = (map(number, rows[end]) for end in ("lower", "upper"))
     shown = {
         "outcome": rows["outcome"].map(spoken),
         "cohort": rows["cohort"],
         "statistic": rows["statistic"].map(spoken),
         "real": rows["observed"],
-        f"simulated, {check.interval * 100:g}% interval": _span(rows["lower"], rows["upper"]),
+        f"simulated, {check.interval * 100:g}% interval": list(map("{} to {}".format, *ends)),
         "check": rows["failed"].map({True: "fails", False: "passes"}),
     }
     return table(pd.DataFrame(shown), 3)
