@@ -101,8 +101,8 @@ def main() -> None:
     print("MCMC with 40,000 draws:", long_run.to_dict(), end="\n\n")
     found = measure(data, args.replicates)
     table = found.groupby(["method", "data"], sort=False).agg(["mean", "std", "min", "max"])
-    for key, published in PUBLISHED.items():
-        table.loc[key, [(score, "published") for score in SCORES]] = published
+    for place, score in enumerate(SCORES):
+        table[score, "published"] = pd.Series({key: x[place] for key, x in PUBLISHED.items()})
     print(table[SCORES].round(1).to_string(na_rep=""), end="\n\n")
 
     count = found["curiosity"].unstack(["method", "data"])

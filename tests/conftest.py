@@ -46,3 +46,18 @@ def gcm_fit(choices):
 @pytest.fixture(scope="session")
 def gaze_fit(gaze):
     return cogfit.fit(cogfit.Gaze.preset("poli2024"), gaze, seed=1)
+
+
+@pytest.fixture(scope="session")
+def pooled_fit(choices):
+    return cogfit.fit(cogfit.GCM.preset("aggregate"), choices, seed=1)
+
+
+@pytest.fixture(scope="session")
+def advi_fit(gaze):
+    return cogfit.fit(cogfit.Gaze.preset("poli2024"), gaze, seed=1, method="advi")
+
+
+@pytest.fixture(params=["gcm_fit", "gaze_fit"])
+def any_fit(request):
+    return request.getfixturevalue(request.param)

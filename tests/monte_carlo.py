@@ -45,3 +45,12 @@ def grid_moments(log_density, *axes):
     means = np.array([(weights * x).sum() for x in points])
     sds = np.sqrt([(weights * x**2).sum() for x in points] - means**2)
     return means, sds, weights
+
+
+def assert_repeats_agree(repeats, expected, *, error=0):
+    """Independent estimates, along the first axis, have this mean. ``error`` is the reference's."""
+    repeats = np.asarray(repeats, dtype=float)
+    scale = np.hypot(stats.sem(repeats), error)
+    t = np.abs(repeats.mean(axis=0) - expected) / scale
+    limit = stats.t.isf(FALSE_ALARMS / 2 / t.size, len(repeats) - 1)
+    assert t.max() < limit, f"element {t.argmax()} is {t.max():.1f} standard errors out"

@@ -25,7 +25,7 @@ class Toy(Model):
     def prepare(self, data, scaling=None):
         table = data.tables["trials"]
         people, owner = index_participants(table)
-        trials = {name: table[name].to_numpy() for name in table.columns[2:]}
+        trials = {name: table[name].to_numpy() for name in table.select_dtypes("number")}
         covariates = {
             name: x.groupby(owner).first().to_numpy() for name, x in table.items() if name == "age"
         }
@@ -150,3 +150,29 @@ class DeltaRule(Toy):
 
     def observe(self, given, trial):
         return {"y": dist.Normal(given["guess"], 1)}
+
+
+def regression_study(people, trials, seed, far=None):
+    """Data for ``Regression``, and the joint normal of its parameters and of ``y``.
+
+    The parameters come first: b, the slope, and each level. The trial ``far`` has a remote x.
+    """
+    rng = np.random.default_rng(seed)
+    age, x = rng.normal(size=(people, 1)), rng.normal(3, 1, (people, trials))
+    if far:
+        x[far] = 60
+    levels = np.column_stack([np.ones(people), age, np.zeros(people), 0.7 * np.eye(people)])
+    parameters = np.vstack([np.eye(3, 3 + people), levels]) * np.r_[2, 2, 50, np.ones(people)]
+    design = np.column_stack([np.zeros((x.size, 2)), x.ravel(), np.eye(people).repeat(trials, 0)])
+    both = np.vstack([np.eye(3 + people), design])
+    covariance = both @ parameters @ parameters.T @ both.T
+    covariance += np.diag(np.arange(len(both)) >= 3 + people)
+    y = 1 + age + rng.normal(0, 0.7, (people, 1)) + 130 * x + rng.normal(size=x.shape)
+    return y, {"x": x, "age": age}, both[:, 2] * 100, covariance
+
+
+def conditional(mean, covariance, wanted, known, values):
+    """The mean and the covariance of some of a normal's elements, given others."""
+    slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[np.ix_(known, wanted)]).T
+    spread = covariance[np.ix_(wanted, wanted)] - slopes @ covariance[np.ix_(known, wanted)]
+    return mean[wanted] + slopes @ (values - mean[known]), spread

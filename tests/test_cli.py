@@ -43,11 +43,74 @@ def test_the_command_gives_what_python_gives(run, command, fixture, request, tmp
 
 
 def test_a_poor_fit_is_written_says_what_to_do_and_exits_3(run, tmp_path):
-    status, said, _ = run(*GCM, "--draws", 20, "--chains", 2, "--out", "poor")
+    status, said, _ = run(*GCM, "--draws", 20, "--chains", 2, "--out", "poor", "--no-report")
     assert status == 3
     assert "Do not trust this fit" in said
     assert "--draws 2000" in (tmp_path / "poor" / "verdict.txt").read_text()
     assert not cogfit.load("poor").verdict.trusted
+    for step in (["check"], ["simulate", "--out", "poor.csv"]):
+        status, said, _ = run(*step, "poor")
+        assert (status, "Do not trust this fit" in said) == (3, True)
+
+
+def test_advi_stopped_early_exits_3(run):
+    options = ["--method", "advi", "--mean-field", "--steps", 60, "--no-report"]
+    status, said, _ = run(*GAZE, *options, "--out", "early")
+    assert (status, "had not converged after 60 steps" in said) == (3, True)
+    assert cogfit.load("early").tree["advi"]["mean_field"]
+
+
+@pytest.fixture
+def saved(gcm_fit, pooled_fit, tmp_path):
+    gcm_fit.write(tmp_path / "each", report=False)
+    pooled_fit.write(tmp_path / "one", report=False)
+
+
+@pytest.mark.usefixtures("saved")
+def test_each_step_gives_what_python_gives(run, gcm_fit, pooled_fit, tmp_path):
+    truth = {"sensitivity": 2.0}
+    for command, status, result in [
+        (["check", "one"], 3, cogfit.check(pooled_fit)),
+        (["compare", "each", "one"], 0, cogfit.compare({"each": gcm_fit, "one": pooled_fit})),
+        (
+            ["recover", "each", "--replicates", 2, "--seed", 1, "--value", "sensitivity=2"],
+            0,
+            cogfit.recover(gcm_fit, replicates=2, seed=1, truth=truth),
+        ),
+    ]:
+        found, said, _ = run(*command, "--out", command[0])
+        assert (found, str(result) in said) == (status, True)
+        written = pd.read_csv(f"{command[0]}/summary.csv")
+        pd.testing.assert_frame_equal(written, result.summary(), check_dtype=False)
+        assert len(list(tmp_path.glob(f"{command[0]}/*.png"))) == len(result.figures()) > 0
+
+
+@pytest.mark.usefixtures("saved")
+def test_a_simulated_file_is_fitted_and_reported(run, tmp_path):
+    assert run("simulate", "one", "--out", "new.csv", "--truth", "mean", "--seed", 1)[0] == 0
+    stimuli = ["--stimuli", "new_stimuli.csv", "--preset", "aggregate"]
+    assert run("fit", "gcm", "new.csv", *stimuli, "--out", "new", "--no-report")[0] == 0
+    assert not (tmp_path / "new" / "report.html").exists()
+    assert run("report", "new/fit.nc")[0] == 0
+    assert "these data were simulated" in (tmp_path / "new" / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("saved")
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["report", "absent"], "no such file"),
+        (["compare", "one", "one"], "named twice"),
+        (["recover", "each", "--out", "one"], "not empty"),
+        (["recover", "each", "--value", "2"], "write a name, = and a number"),
+        (["recover", "each", "--value", "sensitivity=2", "--truth", "mean"], "not both"),
+        (["simulate", "each", "--out", "one/summary.csv"], "not overwritten"),
+    ],
+)
+def test_a_step_refuses_bad_input(run, command, message, tmp_path):
+    before = sorted(tmp_path.rglob("*"))
+    status, _, error = run(*command)
+    assert (status, message in error, sorted(tmp_path.rglob("*"))) == (2, True, before)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +145,14 @@ def test_labels_stay_text_in_spreadsheets_and_terminals(run, tmp_path):
     responses.to_csv("responses.csv", index=False)
     (tmp_path / "stimuli.csv").write_text(STIMULI.read_text().replace("size", "[red]\x1b[2J"))
     _, said, _ = run(
-        *GCM[:2], "responses.csv", *GCM[5:], "--stimuli", "stimuli.csv", "--out", "out"
+        *GCM[:2],
+        "responses.csv",
+        *GCM[5:],
+        "--stimuli",
+        "stimuli.csv",
+        "--out",
+        "out",
+        "--no-report",
     )
     assert "[red]?[2J" in said
     assert {"'=1+1", "'@x", "-3", "'+a"} < set(pd.read_csv("out/rmsd.csv")["participant"])
@@ -95,6 +165,7 @@ def test_the_demo_fits_both_families_and_keeps_earlier_results(run, tmp_path):
     assert status == 0
     assert "simulated" in said
     assert said.count("can be trusted") == 2
+    assert len(list(tmp_path.glob("cogfit-demo-2/*/report.html"))) == 2
     assert isinstance(cogfit.load("cogfit-demo-2/gcm").model, cogfit.GCM)
     assert isinstance(cogfit.load("cogfit-demo-2/gaze").model, cogfit.Gaze)
 

@@ -21,11 +21,6 @@ from cogfit.diagnostics import COLUMNS
 SAVED = Path(__file__).parent / "saved"
 
 
-@pytest.fixture(params=["gcm_fit", "gaze_fit"])
-def any_fit(request):
-    return request.getfixturevalue(request.param)
-
-
 def test_the_tables_hold_the_right_draws_under_each_label(any_fit):
     assert list(any_fit.summary().columns) == ["parameter", *COLUMNS]
     table, posterior = any_fit.participants(), any_fit.tree["posterior"]
@@ -107,7 +102,7 @@ def test_another_family_loads_when_it_is_named(tmp_path):
 
 def test_a_tilde_is_the_home_folder(gcm_fit, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    gcm_fit.write("~/results")
+    gcm_fit.write("~/results", report=False)
     assert (tmp_path / "results" / "fit.nc").exists()
     assert cogfit.load("~/results").seed == 1
 

@@ -1,5 +1,9 @@
 """Both published analyses, on the real data, against independent results."""
 
+import runpy
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +14,7 @@ from cogfit.families.learner import information_measures
 
 pytestmark = pytest.mark.shared
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 SYMBOLS = {
     "LT0": "looking_time_intercept",
     "LT1": "curiosity",
@@ -115,21 +120,64 @@ def test_the_textbooks_file_reads_as_the_csv_pair(kruschke, shared):
         )
 
 
-def test_poli_agrees_with_the_long_run_in_all_886_parameters(poli_fit, shared):
+@pytest.fixture(scope="module")
+def long_run(shared):
+    return pd.read_csv(shared / "reference" / "poli2024_long_run.csv")
+
+
+def in_the_order_of(long_run, fit):
+    posterior = fit.tree["posterior"].to_dataset()
+    return np.dstack(
+        [
+            posterior[SYMBOLS[row.parameter]]
+            if pd.isna(row.cohort)
+            else posterior[SYMBOLS[row.parameter]].sel(
+                participant=f"{row.cohort}/{row.participant:.0f}"
+            )
+            for row in long_run.itertuples()
+        ]
+    )
+
+
+def test_poli_by_advi_is_close_to_the_long_run(poli, long_run):
+    fit = cogfit.fit(cogfit.Gaze.preset("poli2024"), poli, method="advi", seed=1)
+    draws = in_the_order_of(long_run, fit)
+    close = (np.abs(draws.mean(axis=(0, 1)) - long_run["mean"]) < 0.2 * long_run["sd"]) & (
+        np.abs(draws.std(axis=(0, 1)) / long_run["sd"] - 1) < 0.2
+    )
+    assert fit.verdict.trusted
+    assert close.mean() >= 0.95
+    assert close[long_run["cohort"].isna()].all()
+
+
+def test_the_check_finds_the_published_models_known_faults(poli_fit):
+    rows = cogfit.check(poli_fit).summary().query("cohort == '(all)'")
+    rows = rows.set_index(["outcome", "statistic"])
+    pair = rows.loc["looking_time", "correlation with saccadic_latency within participants"]
+    assert (round(pair["observed"], 2), pair["failed"]) == (-0.5, True)
+    assert rows.loc[("look_away", "misfit along trial"), "failed"]
+    assert 0.02 < rows.loc[("looking_time", "share of impossible values"), "predicted"] < 0.035
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "words"),
+    [
+        ("kruschke", ["kruschke1993"], "high attention to dim1 for 28 of 40"),
+        ("poli", ["poli2024", "--replicates", "1"], "noisy estimates as the truth"),
+    ],
+)
+def test_the_examples_run(script, arguments, words, shared, capsys, monkeypatch):
+    monkeypatch.chdir(shared / "data")
+    monkeypatch.setattr(sys, "argv", [script, *arguments])
+    runpy.run_path(str(EXAMPLES / f"{script}.py"), run_name="__main__")
+    assert words in capsys.readouterr().out
+
+
+def test_poli_agrees_with_the_long_run_in_all_886_parameters(poli_fit, long_run):
     assert poli_fit.verdict.trusted
-    long_run = pd.read_csv(shared / "reference" / "poli2024_long_run.csv")
     assert len(long_run) == 886
-    posterior = poli_fit.tree["posterior"].to_dataset()
-    draws = [
-        posterior[SYMBOLS[row.parameter]]
-        if pd.isna(row.cohort)
-        else posterior[SYMBOLS[row.parameter]].sel(
-            participant=f"{row.cohort}/{row.participant:.0f}"
-        )
-        for row in long_run.itertuples()
-    ]
     assert_moments(
-        np.dstack(draws),
+        in_the_order_of(long_run, poli_fit),
         long_run["mean"],
         long_run["sd"],
         mean_error=long_run["mcse"].to_numpy() + ROUNDING,

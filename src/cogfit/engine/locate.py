@@ -27,6 +27,9 @@ SETTLED = 0.25
 FIRST_WIDTH = 0.1
 SKEW_PER_THIRD_DERIVATIVE = 0.8
 MAX_SKEW = 0.7
+MAX_TILT = 2.0
+WIDTH_CHANGE = (1e-2, 1e4)
+"""The least and the most that one round may multiply a precision by."""
 
 type Probe = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -135,8 +138,9 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
     shared_pace, own_pace = Pace(1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
         own, slopes, _ = _improve(_participants(model, problem, g), own, sd, own_pace)
-        inverse = np.linalg.inv(own.root)
-        precision = inverse.mT @ inverse
+        # Nobody is wider than the population, so that the frame holds for any population.
+        inverse = np.linalg.inv(own.root / sd[..., None])
+        precision = _clip(inverse.mT @ inverse, 1, None) / (sd[:, :, None] * sd[:, None, :])
         frame = Frame(
             centre=g,
             root=np.eye(len(g)),
@@ -238,23 +242,23 @@ def _improve(
     slopes = (up - down) / (2 * RADIUS) @ np.linalg.inv(root)
     # A block whose probes overflowed stays where it is, and probes closer next time.
     sound = np.isfinite(slopes).all(axis=(1, 2)) & np.isfinite(bends).all(axis=(1, 2))
+    sound &= np.isfinite(middle).all(axis=1)
     bends[~sound], slopes[~sound] = 0, 0
     gradient = np.where(sound[:, None], middle[:, :size], 0)
 
-    scales = widest[:, :, None] * widest[:, None, :]
-    relative = -slopes[:, :size] * scales
-    levels, axes = np.linalg.eigh((relative + relative.mT) / 2)
-    levels = np.clip(levels, 1, None)
-    levels = np.clip(levels, levels[:, -1:] * 1e-12, None)
-    new_root = _root((axes * levels[:, None]) @ axes.mT / scales)
+    # In the old normal's coordinates, where a wild probe can be kept from doing lasting harm.
+    whitened = _clip(-root.mT @ slopes[:, :size] @ root, *WIDTH_CHANGE)
+    inverse = np.linalg.inv(root) * widest[:, None, :]
+    new_root = widest[..., None] * _root(_clip(inverse.mT @ whitened @ inverse, 1, None))
     new_root[~sound] = root[~sound] * FIRST_WIDTH
 
     # The gradient averaged over the normal vanishes at its mean. The tilt is what averaging adds.
     tilt = bends.sum(axis=-1) / 2
+    tilt /= np.fmax(np.abs(np.vecmat(tilt, root)).max(axis=1, keepdims=True) / MAX_TILT, 1)
     step = np.matvec(new_root @ new_root.mT, gradient + tilt)
     rate = pace.update(_change(normals, Normals(centre + step, new_root, normals.skew)))[:, None]
     centre, value = _line_search(probe, centre, value, rate * step, tilt)
-    new_root = root + rate[..., None] * (new_root - root)
+    new_root = (1 - rate[..., None]) * root + rate[..., None] * new_root
     third = np.einsum("bik,bik->bk", root, bends)
     skew = np.clip(SKEW_PER_THIRD_DERIVATIVE * third, -MAX_SKEW, MAX_SKEW)
     return Normals(centre, new_root, skew), slopes, value
@@ -282,6 +286,13 @@ def _change(before: Normals, after: Normals) -> np.ndarray:
 def independent(centre: np.ndarray, sd: np.ndarray) -> Normals:
     """Normals with no correlation and no skew."""
     return Normals(centre, _diagonal(sd), np.zeros_like(centre))
+
+
+def _clip(matrices: np.ndarray, least: float, most: float | None) -> np.ndarray:
+    """The nearest symmetric matrices with eigenvalues in a range, and not too far apart."""
+    levels, axes = np.linalg.eigh((matrices + matrices.mT) / 2)
+    levels = np.clip(levels, least, most)
+    return (axes * np.fmax(levels, levels[:, -1:] * 1e-12)[:, None]) @ axes.mT
 
 
 def _root(precision: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ def answers_by_stimulus(check: Check, cohorts: Cohorts = None) -> Figure:
         style.intervals(ax, x, *band, label="predicted", **look)
         ax.plot(x, rows["observed"], "x", color=style.INK, markersize=size + 1, label="real")
         ax.set(ylim=(0, 1), ylabel=words, title=cohort_name(cohort) if len(groups) > 1 else "")
-        style.label_ranks(ax, rows[items[0]].map(label).to_numpy(), items[0])
+        style.label_ranks(ax, rows[items[0]].to_numpy(), items[0])
     style.legend(figure, note)
     return figure
 
@@ -69,7 +69,7 @@ def answers_by_participant(check: Check, most: int = MOST_PANELS) -> Figure:
         ax.plot([0, 1], [0, 1], **style.GUIDE)
         ax.plot(rows["predicted"], rows["observed"], "o", color=style.INK, markersize=2.5)
         ax.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        ax.set_title(f"{person['name'][-14:]}: RMSD {person['rmsd']:.2f}", fontsize=8)
+        ax.set_title(f"{person['name']}: RMSD {person['rmsd']:.2f}", fontsize=8)
     figure.supxlabel(f"predicted {words}", fontsize="medium")
     figure.supylabel("real", fontsize="medium")
     return figure

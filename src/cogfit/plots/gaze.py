@@ -44,7 +44,9 @@ def forest(fit: Fit, score: str | None = None) -> Figure:
         ax.axvline(0, **style.GUIDE)
         reference = "less the population's mean" if fit.model.scores[name] else "standardised slope"
         ax.set(title=spoken(name).capitalize(), xlabel=reference, ylim=(0, len(ids) + 1))
-        ax.set_yticks(rank if named else [], map(label, ids[order] if named else []), fontsize=7)
+        ax.set_yticks(
+            rank if named else [], map(style.short, ids[order] if named else []), fontsize=7
+        )
     axes[0].set_ylabel("infants, in order")
     style.legend(figure)
     return figure

@@ -43,7 +43,7 @@ def category_structure(fit: Fit) -> Figure:
                 ax.plot(*points[mine].T, marker, color=colour, markersize=size, label=text)
         if len(points) <= MOST_NAMED:
             for name, point in zip(stimuli["stimulus"], points, strict=True):
-                ax.annotate(label(name), point, (5, 4), textcoords="offset points", in_layout=False)
+                style.annotate(ax, name, point)
         ax.update_datalim(np.vstack(list(spaces.values())))
         ax.margins(0.12)
         ax.set_aspect("equal")
@@ -90,7 +90,7 @@ def sensitivity_against_attention(fit: Fit) -> Figure:
     ax.plot(x["mean"], y["mean"], "o", color=style.BLUE)
     if len(x) <= MOST_NAMED:
         for name, point in zip(style.names(x), np.c_[x["mean"], y["mean"]], strict=True):
-            ax.annotate(name, point, (3, 2), textcoords="offset points", size=7, in_layout=False)
+            style.annotate(ax, name, point)
     ax.set(xlabel=f"attention to {label(dimension)}", ylabel="sensitivity")
     ax.set(xlim=(0, 1), ylim=(0, None))
     return figure
@@ -129,6 +129,6 @@ def memberships(fit: Fit) -> Figure:
         ax.stairs(tops[level], edges, baseline=below, fill=True, color=colour, label=level)
     ax.vlines(edges if len(chances) <= MOST_NAMED else [], 0, 1, "white")
     ax.set(ylabel="probability", ylim=(0, 1))
-    style.label_ranks(ax, chances.index.map(label).to_numpy(), "participant")
+    style.label_ranks(ax, chances.index.to_numpy(), "participant")
     style.legend(figure)
     return figure

@@ -17,6 +17,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from cogfit.errors import InputError
 
@@ -27,7 +28,6 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#56b4e9", "#e69f00", "#cc79a7")
 BLUE, RED, GREEN, SKY = COLOURS[:4]
 INK, GREY = "#222222", "#9a9a9a"
 GUIDE: dict[str, Any] = {"color": INK, "linewidth": 0.7, "linestyle": "--"}
-LONGEST_LABEL = 34
 SETTINGS = {
     "axes.formatter.useoffset": False,
     "axes.spines.right": False,
@@ -53,6 +53,7 @@ def _styled() -> Iterator[None]:
     with matplotlib.style.context(SETTINGS, after_reset=True), warnings.catch_warnings():
         # In the page, text is drawn with the browser's fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "constrained_layout not applied")  # Plain margins serve.
         yield
 
 
@@ -68,6 +69,8 @@ class Figure(matplotlib.figure.Figure):
         with _styled():
             ConstrainedLayoutEngine().execute(self)
             self.set_layout_engine(None)
+        for ax in self.axes:  # The solver's last digits differ from run to run.
+            ax.set_position(Bbox(ax.get_position(original=True).get_points().round(5)))
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png", dpi=110)
@@ -125,12 +128,17 @@ def legend(figure: Figure, title: str | None = None) -> None:
     figure.legend(found.values(), found, loc="outside upper center", ncols=4, title=title)
 
 
-def label(text: object) -> str:
+def label(text: object, longest: int = 34) -> str:
     """A user's words, short enough for a figure, and with nothing that cannot be drawn."""
     shown = "".join(c if c.isprintable() else "?" for c in str(text))
-    if len(shown) > LONGEST_LABEL:
-        shown = f"{shown[: LONGEST_LABEL - 11]}\N{HORIZONTAL ELLIPSIS}{shown[-10:]}"
+    if len(shown) > longest:
+        shown = f"{shown[: longest // 2 - 1]}\N{HORIZONTAL ELLIPSIS}{shown[-longest // 2 :]}"
     return f" {shown}" if shown.startswith("_") else shown  # Legends leave out such labels.
+
+
+def short(text: object) -> str:
+    """A label for a tick or a point."""
+    return label(text, 14)
 
 
 def colours(keys: Iterable[Any]) -> Mapping[Any, str]:
@@ -142,7 +150,7 @@ def names(people: pd.DataFrame) -> np.ndarray:
     """Participants' ids, after their cohort where there are several."""
     ids = people["participant"]
     full = people["cohort"] + "/" + ids if people["cohort"].nunique() > 1 else ids
-    return full.map(label).to_numpy()
+    return full.map(short).to_numpy()
 
 
 def intervals(ax: Axes, x: Any, middle: Any, lower: Any, upper: Any, **style: Any) -> None:
@@ -151,10 +159,15 @@ def intervals(ax: Axes, x: Any, middle: Any, lower: Any, upper: Any, **style: An
     ax.plot(x, middle, "o", **style)
 
 
+def annotate(ax: Axes, name: object, point: Any) -> None:
+    """Name a point."""
+    ax.annotate(short(name), point, (4, 3), textcoords="offset points", size=7, in_layout=False)
+
+
 def label_ranks(ax: Axes, labels: np.ndarray, noun: str, most: int = 60) -> None:
     """Name the places 1, 2, ... along the x axis, unless there are too many."""
     if len(labels) <= most:
-        upright = len(labels) * max(map(len, labels)) < 90
+        upright = len(labels) * max(len(short(x)) for x in labels) < 90
         places = 1 + np.arange(len(labels))
-        ax.set_xticks(places, labels, rotation=0 if upright else 90, fontsize=7)
+        ax.set_xticks(places, map(short, labels), rotation=0 if upright else 90, fontsize=7)
     ax.set(xlabel=noun if len(labels) <= most else f"{noun}, by rank", xlim=(0, len(labels) + 1))
