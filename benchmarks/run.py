@@ -114,13 +114,18 @@ def whole_processes(data: Path, scratch: Path) -> None:
         row(tool, f"{seconds:.1f}", f"{share:.2f}", f"{ess:,.0f}", f"{megabytes:,.0f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data")
     args = parser.parse_args()
     if not args.data.is_dir():
         sys.exit(f"The published data are not in {args.data}. Name their folder with --data.")
+    return args
+
+
+def main() -> None:
+    args = arguments(__doc__)
     install_peers()
     with tempfile.TemporaryDirectory() as scratch:
         rates(args.models, args.data, Path(scratch))

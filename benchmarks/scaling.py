@@ -27,7 +27,8 @@ def write_study(model: str, people: int, folder: Path) -> tuple[list[Path], list
 
 
 def main() -> None:
-    heading("Model", "Participants", "Refit in Python", "Command", "Peak memory", "ESS")
+    costs = ("Refit in Python", "Command", "Its memory", "Report", "Its memory")
+    heading("Model", "Participants", *costs, "ESS")
     for model, sizes in SIZES.items():
         results = []
         for people in sizes:
@@ -39,14 +40,20 @@ def main() -> None:
                 refit = json.loads((folder / "seconds.json").read_text())[1]
                 options = ["--preset", model, "--seed", 1, "--out"]
                 command = [sys.executable, "-m", "cogfit", "fit", *arguments, *options]
-                process = min(measure([*command, folder / out], folder) for out in "ab")
+                process = min(
+                    measure([*command, folder / out, "--no-report"], folder) for out in "ab"
+                )
+                report = [sys.executable, "-m", "cogfit", "report"]
+                page = min(measure([*report, folder / out], folder) for out in "ab")
                 table = pd.read_csv(folder / "a" / "participants.csv")
-                results.append((refit, *process, table[["ess_bulk", "ess_tail"]].min(axis=None)))
+                results.append(
+                    (refit, *process, *page, table[["ess_bulk", "ess_tail"]].min(axis=None))
+                )
         for people, (*costs, ess) in zip(sizes, results, strict=True):
             cells = [
                 f"{cost / usual:.1f}x ({cost:,.{digits}f} {unit})"
                 for cost, usual, digits, unit in zip(
-                    costs, results[1], (1, 1, 0), ("s", "s", "MB"), strict=False
+                    costs, results[1], (1, 1, 0, 1, 0), ("s", "s", "MB", "s", "MB"), strict=False
                 )
             ]
             row(model, f"{people:,}", *cells, f"{ess:,.0f}")

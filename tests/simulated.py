@@ -57,7 +57,8 @@ def simulate_choices(people, trials, seed, stimuli=None):
         attention = rng.dirichlet(2 + 6 * np.eye(size)[person % size])
         truth.append({"sensitivity": sensitivity, "attention": attention})
         chances = gcm_probabilities(stimuli, sensitivity, attention)
-        counts = rng.multinomial(trials, chances.to_numpy())
+        # Rounded, since at exactly a half the last bit would change the draws.
+        counts = rng.multinomial(trials, chances.to_numpy().round(14))
         for (i, k), count in np.ndenumerate(counts):
             rows.append((person, chances.index[i], chances.columns[k], count))
     responses = pd.DataFrame(rows, columns=["participant", "stimulus", "response", "count"])

@@ -35,6 +35,10 @@ def only(monkeypatch, kernel):
     monkeypatch.setattr(mcmc, "LADDER", (method,))
 
 
+def first_draws(monkeypatch, count):
+    monkeypatch.setattr(mcmc.sample, "__defaults__", (mcmc.FULL._replace(first_draws=count),))
+
+
 def test_neals_funnel_is_explored_down_its_neck():
     posterior = fit(Funnel(), toy_data(np.full((9, 1), np.nan), noise=1.0), "rotation")
     assert_moments(posterior["v"], 0, 3)
@@ -132,12 +136,12 @@ def test_a_bent_ridge_falls_back_to_nuts():
 
 
 def test_sampling_goes_on_until_the_diagnostics_pass(monkeypatch):
-    monkeypatch.setattr(mcmc, "FIRST_DRAWS", 200)
+    first_draws(monkeypatch, 200)
     assert fit(Rates(1), toy_data(np.ones((5, 2)))).sizes["draw"] > 50
 
 
 def test_sampling_stops_at_the_cap_and_the_verdict_says_so(monkeypatch):
-    monkeypatch.setattr(mcmc, "FIRST_DRAWS", 100)
+    first_draws(monkeypatch, 100)
     monkeypatch.setattr(mcmc, "MAX_DRAWS", 400)
     verdict = cogfit.fit(Banana(), toy_data([[0]]), seed=1).verdict
     assert (verdict.draws, verdict.trusted) == (100, False)

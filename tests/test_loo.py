@@ -80,6 +80,18 @@ def test_a_high_k_is_mended_by_integration_or_by_a_refit_or_else_reported():
 
 
 @pytest.mark.parametrize("leave_out", ["trial", "participant"])
+def test_refits_of_tallies_agree_with_importance_sampling(pooled_fit, leave_out, monkeypatch):
+    responses, stimuli = pooled_fit.data.tables.values()
+    few = responses[responses["participant"].isin(["1", "3", "5"])].query("stimulus == 's2'")
+    data = cogfit.read_choices(few, stimuli)
+    smoothed = elpds(repeats(pooled_fit.model, data, leave_out=leave_out))
+    monkeypatch.setattr(psis, "k_limit", lambda _: -np.inf)
+    loos = repeats(pooled_fit.model, data, leave_out=leave_out)
+    assert (loos[0].table("pointwise")["method"] == "refit").all()
+    assert_repeats_agree(elpds(loos), smoothed.mean(axis=0), error=stats.sem(smoothed))
+
+
+@pytest.mark.parametrize("leave_out", ["trial", "participant"])
 def test_a_learner_agrees_with_quadrature(leave_out):
     y = np.random.default_rng(0).normal(size=(2, 12)).cumsum(axis=1) / 2
     rate, guess, terms = np.linspace(0.0005, 0.9995, 1000)[:, None], 0, []

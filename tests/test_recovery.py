@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from monte_carlo import assert_repeats_agree
+from monte_carlo import assert_repeats_agree, assert_within_error
 from scipy import stats
 from targets import Regression, regression_study, toy_data
 
@@ -70,8 +70,8 @@ def test_a_replicate_depends_only_on_the_seed_and_its_number(gcm_fit):
 @pytest.mark.parametrize("law", [stats.norm(), stats.gamma(1.5)])
 def test_intervals_from_short_runs_hold_their_probability(law):
     lower, upper = short_run_interval(law.rvs((600, 2000), random_state=0), 0.89)
-    # Whole ranks place an end only to within one draw of a half's 300.
-    assert np.mean(law.cdf(upper) - law.cdf(lower)) == pytest.approx(0.89, abs=1 / 300)
+    held = law.cdf(upper) - law.cdf(lower)
+    assert_within_error(held.mean(), round(0.89 * 451) / 451, stats.sem(held))  # In whole ranks.
 
 
 def test_too_many_estimates_are_refused(gaze_fit):

@@ -19,13 +19,19 @@ PEERS_NAMES = {
 
 def main() -> None:
     args = arguments()
+    args.model, _, task = args.model.partition(":")
     if args.model == "poli2024":
         model, data = cogfit.Gaze.preset(args.model), cogfit.read_gaze(*args.files)
     else:
         model, data = cogfit.GCM.preset(args.model), cogfit.read_choices(*args.files)
 
+    fitted = cogfit.fit(model, data, seed=1) if task == "recover" else None
+
     def fit(seed: int) -> Draws:
-        posterior = cogfit.fit(model, data, seed=seed).tree["posterior"]
+        if task == "recover":  # The first seed only compiles.
+            recovery = cogfit.recover(fitted, replicates=100 if seed else 2, seed=seed)
+            return {name: x.to_numpy(float) for name, x in recovery.table("replicates").items()}
+        posterior = cogfit.fit(model, data, seed=seed, method=task or "mcmc").tree["posterior"]
         return {PEERS_NAMES.get(n, n): v.to_numpy() for n, v in posterior.data_vars.items()}
 
     time_fits(fit, args.seeds, args.out)

@@ -28,6 +28,7 @@ FIRST_WIDTH = 0.1
 SKEW_PER_THIRD_DERIVATIVE = 0.8
 MAX_SKEW = 0.7
 MAX_TILT = 2.0
+MAX_PRECISION = 1e24
 WIDTH_CHANGE = (1e-2, 1e4)
 """The least and the most that one round may multiply a precision by."""
 
@@ -64,9 +65,13 @@ class Normals(NamedTuple):
 
 
 class Pace:
-    """The share of its Newton step that each block takes: halved when it swings to and fro."""
+    """The share of its Newton step that each block takes: halved when it swings to and fro.
 
-    def __init__(self, blocks: int) -> None:
+    No step is longer than ``reach`` prior SDs, which doubles each round.
+    """
+
+    def __init__(self, blocks: int, reach: float = np.inf) -> None:
+        self.reach = reach
         self.rate, self.moved = np.ones(blocks), np.zeros(blocks)
         self.last: Any = np.zeros((blocks, 1))
 
@@ -76,6 +81,7 @@ class Pace:
         size = np.abs(wanted).max(axis=1)
         swings = (reversed_by > 0.4) & (size < NEAR)
         self.rate = np.where(swings, self.rate / 2, np.minimum(1.2 * self.rate, 1))
+        self.reach *= 2
         self.last, self.moved = wanted, self.rate * size
         return self.rate
 
@@ -135,12 +141,14 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
     mean, sd = population_form(model, problem, g)
     shared, own = independent(g[None], FIRST_WIDTH * prior_sd), independent(u, FIRST_WIDTH * sd)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
-    shared_pace, own_pace = Pace(1), Pace(len(u))
+    shared_pace, own_pace = Pace(1, reach=1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
         own, slopes, _ = _improve(_participants(model, problem, g), own, sd, own_pace)
         # Nobody is wider than the population, so that the frame holds for any population.
         inverse = np.linalg.inv(own.root / sd[..., None])
-        precision = _clip(inverse.mT @ inverse, 1, None) / (sd[:, :, None] * sd[:, None, :])
+        precision = _clip(inverse.mT @ inverse, 1, MAX_PRECISION) / (
+            sd[:, :, None] * sd[:, None, :]
+        )
         frame = Frame(
             centre=g,
             root=np.eye(len(g)),
@@ -249,13 +257,14 @@ def _improve(
     # In the old normal's coordinates, where a wild probe can be kept from doing lasting harm.
     whitened = _clip(-root.mT @ slopes[:, :size] @ root, *WIDTH_CHANGE)
     inverse = np.linalg.inv(root) * widest[:, None, :]
-    new_root = widest[..., None] * _root(_clip(inverse.mT @ whitened @ inverse, 1, None))
-    new_root[~sound] = root[~sound] * FIRST_WIDTH
+    whitened[~sound] = np.eye(size) / FIRST_WIDTH**2
+    new_root = widest[..., None] * _root(_clip(inverse.mT @ whitened @ inverse, 1, MAX_PRECISION))
 
     # The gradient averaged over the normal vanishes at its mean. The tilt is what averaging adds.
     tilt = bends.sum(axis=-1) / 2
     tilt /= np.fmax(np.abs(np.vecmat(tilt, root)).max(axis=1, keepdims=True) / MAX_TILT, 1)
     step = np.matvec(new_root @ new_root.mT, gradient + tilt)
+    step /= np.fmax(np.abs(step / widest).max(axis=1, keepdims=True) / pace.reach, 1)
     rate = pace.update(_change(normals, Normals(centre + step, new_root, normals.skew)))[:, None]
     centre, value = _line_search(probe, centre, value, rate * step, tilt)
     new_root = (1 - rate[..., None]) * root + rate[..., None] * new_root
@@ -288,7 +297,7 @@ def independent(centre: np.ndarray, sd: np.ndarray) -> Normals:
     return Normals(centre, _diagonal(sd), np.zeros_like(centre))
 
 
-def _clip(matrices: np.ndarray, least: float, most: float | None) -> np.ndarray:
+def _clip(matrices: np.ndarray, least: float, most: float) -> np.ndarray:
     """The nearest symmetric matrices with eigenvalues in a range, and not too far apart."""
     levels, axes = np.linalg.eigh((matrices + matrices.mT) / 2)
     levels = np.clip(levels, least, most)

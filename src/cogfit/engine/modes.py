@@ -50,18 +50,18 @@ def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscap
     """Fit a frame from the middle of the prior, and wherever a climb from elsewhere ends anew."""
     g_mean, g_sd = prior_form(model, problem.constants)
     u_mean, u_sd = population_form(model, problem, g_mean)
-    found = [refine(model, problem, g_mean, u_mean)]
-    climber = Climber(model, problem, found[0])
+    found = _refined(model, problem, g_mean, u_mean)
+    climb = Climber(model, problem, found[0]).new_top if found else lambda *start: start
 
     count = 4 if len(g_mean) + u_mean.shape[1] > 10 else 8  # Fewer where each costs more.
     g_offsets, u_offsets = _scatter(rng, count, g_mean.shape), _scatter(rng, count, u_mean.shape)
     for g, offsets in zip(g_mean + g_sd * g_offsets, u_offsets, strict=True):
         mean, sd = population_form(model, problem, g)
-        if elsewhere := climber.new_top(g, mean + offsets * sd):
-            new = refine(model, problem, *elsewhere)
-            if not any(_same(known, new, np.asarray(problem.real)) for known in found):
-                found.append(new)
-    if not (found := [known for known in found if np.isfinite(known.log_mass)]):
+        if elsewhere := climb(g, mean + offsets * sd):
+            for new in _refined(model, problem, *elsewhere):
+                if not any(_same(known, new, np.asarray(problem.real)) for known in found):
+                    found.append(new)
+    if not found:
         raise InputError(
             "The data are impossible under this model at every starting point. Check that each "
             "outcome lies within the range of its distribution."
@@ -72,6 +72,15 @@ def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscap
     kept = [mode for mode in rest if _matters(model, problem, main.frame.straightened(), mode)]
     prior = independent(g_mean[None], g_sd[None]), independent(u_mean, u_sd)
     return Landscape(main.frame, [heaviest, *kept], _in_frame(model, problem, main, *prior))
+
+
+def _refined(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> list[Approximation]:
+    """The approximation from a start, or none if it leads where the numbers overflow."""
+    try:
+        found = refine(model, problem, g, u)
+    except np.linalg.LinAlgError:
+        return []
+    return [found] if np.isfinite(found.log_mass) else []
 
 
 class Climber:
@@ -85,8 +94,6 @@ class Climber:
 
     def new_top(self, g: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """The top above a start, unless an earlier climb ended there."""
-        if not np.isfinite(self.known.log_mass):
-            return g, u
         x = np.append(self.known.shared.standardise(g[None]), self._own(g).standardise(u).T)
         options = {"maxiter": 200, "ftol": 0, "gtol": 0.1}
         for _ in range(4):  # L-BFGS gives up when a step overflows, but can begin again from there.

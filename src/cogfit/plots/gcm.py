@@ -44,9 +44,10 @@ def category_structure(fit: Fit) -> Figure:
         if len(points) <= MOST_NAMED:
             for name, point in zip(stimuli["stimulus"], points, strict=True):
                 style.annotate(ax, name, point)
-        ax.update_datalim(np.vstack(list(spaces.values())))
-        ax.margins(0.12)
-        ax.set_aspect("equal")
+        both = np.vstack(list(spaces.values()))
+        margin = 0.08 * np.ptp(both, axis=0).max()
+        ax.update_datalim([both.min(axis=0) - margin, both.max(axis=0) + margin])
+        ax.set_aspect("equal", "datalim")
         ax.set(title=title, xlabel=label(weights.index[0]), ylabel=label(weights.index[1]))
     style.legend(figure)
     return figure

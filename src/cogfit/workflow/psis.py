@@ -1,7 +1,7 @@
 """Pareto-smoothed importance sampling (Vehtari et al. 2024), for many observations at once.
 
 The definitions are ArviZ's, and the tests hold them equal to it. ArviZ takes one observation at a
-time, which on the Poli data is a hundred times slower than the fit.
+time, which for tens of thousands of them costs many times what the fit does.
 """
 
 import math

@@ -177,13 +177,13 @@ def short_run_interval(draws: np.ndarray, interval: float) -> np.ndarray:
     """The highest-density interval of each column, without the bias of a short run.
 
     The narrowest span of a few hundred draws is narrow partly by luck, and covers a point or two
-    less than it says. So each half of the draws picks the ranks at which the other is read.
+    less than it says. So a quarter of the draws picks the ranks at which the rest are read.
     """
-    half = len(draws) // 2
-    ordered = np.sort(draws[: 2 * half].reshape(2, half, -1), axis=1)
-    span = min(round(interval * (half + 1)), half - 1)
-    first = (ordered[:, span:] - ordered[:, : half - span]).argmin(axis=1, keepdims=True)[::-1]
-    return np.take_along_axis(ordered, first + np.array([[0], [span]]), axis=1).mean(axis=0)
+    pickers, rest = (np.sort(part, axis=0) for part in np.split(draws, [len(draws) // 4]))
+    picked, span = (min(round(interval * (len(x) + 1)), len(x) - 1) for x in (pickers, rest))
+    widths = pickers[picked:] - pickers[: len(pickers) - picked]
+    first = widths.argmin(axis=0) / max(len(widths) - 1, 1) * (len(rest) - 1 - span)
+    return np.take_along_axis(rest, np.rint(first).astype(int) + np.array([[0], [span]]), axis=0)
 
 
 def _prior_widths(study: Study, labels: pd.DataFrame, interval: float, seed: int) -> pd.Series:
