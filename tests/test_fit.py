@@ -65,9 +65,10 @@ def test_the_file_holds_only_numbers_and_text(gaze_fit, tmp_path):
                 assert array.dtype is str or array.dtype.kind in "fi"
 
 
-@pytest.mark.parametrize(("name", "rows"), [("gcm", 15), ("gaze", 27)])
-def test_format_1_opens(name, rows):
-    fit = cogfit.load(SAVED / f"format1_{name}.nc")
+@pytest.mark.parametrize(("name", "rows"), [("1_gcm", 15), ("1_gaze", 27), ("2_advi", 15)])
+def test_every_released_format_opens(name, rows):
+    fit = cogfit.load(SAVED / f"format{name}.nc")
+    assert str(fit.verdict)
     assert len(fit.participants()) == rows
     assert fit.findings()
     assert len(fit.model.prepare(fit.data).participants) == 3
