@@ -36,7 +36,7 @@ class Toy(Model):
 class Funnel(Toy):
     """Neal's funnel, with observations whose noise says how much of it is left."""
 
-    def priors(self, given):
+    def shared(self, given):
         return {"v": dist.Normal(0, 3)}
 
     def population(self, given):
@@ -50,7 +50,7 @@ class Funnel(Toy):
 class Regression(Toy):
     """All normal, so the posterior follows from linear algebra."""
 
-    def priors(self, given):
+    def shared(self, given):
         return {"b": dist.Normal(0, 2).expand([2]), "slope": dist.Normal(100, 50)}
 
     def population(self, given):
@@ -79,7 +79,7 @@ class SharedModes(Toy):
 
     with_participants: bool = False
 
-    def priors(self, given):
+    def shared(self, given):
         parts = dist.Normal(jnp.array([-6.0, 9.0]), jnp.array([0.3, 1.0]))
         return {"a": dist.MixtureSameFamily(dist.Categorical(jnp.array([0.25, 0.75])), parts)}
 
@@ -94,7 +94,7 @@ class SharedModes(Toy):
 class OwnModes(Toy):
     """Only the square of each participant's parameter is seen, so its sign is in doubt."""
 
-    def priors(self, given):
+    def shared(self, given):
         return {"mu": dist.Normal(0.3, 0.2)}
 
     def population(self, given):
@@ -110,7 +110,7 @@ class Banana(Toy):
 
     noise: float = 0.15
 
-    def priors(self, given):
+    def shared(self, given):
         return {"x": dist.Normal(jnp.zeros(5), 1)}
 
     def observe(self, given, trial):
@@ -121,7 +121,7 @@ class Banana(Toy):
 class Cliff(Toy):
     """The density drops to zero at an edge that no transform knows of, so paths diverge."""
 
-    def priors(self, given):
+    def shared(self, given):
         return {"x": dist.Normal(jnp.zeros(5), 1)}
 
     def observe(self, given, trial):

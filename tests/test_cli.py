@@ -50,7 +50,7 @@ def test_a_poor_fit_is_written_says_what_to_do_and_exits_3(run, tmp_path):
     assert not cogfit.load("poor").verdict.trusted
     for step in (["check"], ["simulate", "--out", "poor.csv"]):
         status, said, _ = run(*step, "poor")
-        assert (status, "Do not trust this fit" in said) == (3, True)
+        assert (status, "not to be trusted" in said) == (3, True)
 
 
 def test_advi_stopped_early_exits_3(run):

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from cogfit.families.learner import information_measures
 from hypothesis import given
 from hypothesis import strategies as st
 from monte_carlo import assert_within_error
@@ -23,7 +24,6 @@ from cogfit import Gaze, InputError
 from cogfit.engine.density import log_likelihoods
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import pack
-from cogfit.families.learner import information_measures
 
 MODEL = Gaze.preset("poli2024")
 
@@ -77,7 +77,7 @@ def test_float32_leaves_the_log_likelihood_of_many_trials_accurate():
 
 
 def test_the_priors_are_the_published_ones():
-    shared = dict.fromkeys(MODEL.priors({}), 0.7) | {"look_away_rate_inverse_scale": 9.0}
+    shared = dict.fromkeys(MODEL.shared({}), 0.7) | {"look_away_rate_inverse_scale": 9.0}
     special_priors = {
         "look_away_rate_shape": stats.expon(),
         "look_away_rate_inverse_scale": stats.expon(),
@@ -85,7 +85,7 @@ def test_the_priors_are_the_published_ones():
         "latency_noise": stats.halfcauchy(),
     }
     assert len(shared) == 16
-    for name, prior in MODEL.priors({}).items():
+    for name, prior in MODEL.shared({}).items():
         expected = special_priors.get(name, stats.norm()).logpdf(0.4)
         assert float(prior.log_prob(0.4)) == pytest.approx(expected, rel=1e-5)
     *normals, attention = MODEL.population(shared).values()

@@ -8,25 +8,33 @@ from cogfit.errors import InputError
 if TYPE_CHECKING:
     from cogfit.data.choices import read_choices
     from cogfit.data.gaze import read_gaze
+    from cogfit.data.trials import read_trials
     from cogfit.examples import demo
     from cogfit.families.gaze import Gaze
     from cogfit.families.gcm import GCM
+    from cogfit.families.gcm.transfer import predict
+    from cogfit.family import Family, Parameter
     from cogfit.fitting import fit
     from cogfit.likelihood import log_likelihood
     from cogfit.loading import load
+    from cogfit.model_file import read_model
     from cogfit.reporting import report
     from cogfit.result import Fit
     from cogfit.workflow.checks import check
     from cogfit.workflow.comparison import compare
     from cogfit.workflow.leave_out import loo
+    from cogfit.workflow.power_scaling import prior_sensitivity
+    from cogfit.workflow.prior_table import priors
     from cogfit.workflow.recovery import recover
     from cogfit.workflow.simulation import simulate
 
 __all__ = [
     "GCM",
+    "Family",
     "Fit",
     "Gaze",
     "InputError",
+    "Parameter",
     "check",
     "compare",
     "demo",
@@ -34,8 +42,13 @@ __all__ = [
     "load",
     "log_likelihood",
     "loo",
+    "predict",
+    "prior_sensitivity",
+    "priors",
     "read_choices",
     "read_gaze",
+    "read_model",
+    "read_trials",
     "recover",
     "report",
     "simulate",
@@ -58,6 +71,13 @@ _MODULES = {
     "recover": "workflow.recovery",
     "report": "reporting",
     "simulate": "workflow.simulation",
+    "Family": "family",
+    "Parameter": "family",
+    "read_trials": "data.trials",
+    "read_model": "model_file",
+    "priors": "workflow.prior_table",
+    "prior_sensitivity": "workflow.power_scaling",
+    "predict": "families.gcm.transfer",
 }
 
 

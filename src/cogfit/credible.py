@@ -23,7 +23,8 @@ FAR_FROM_THE_LINE = 20.0
 def against_reference(fit: Fit, score: str) -> np.ndarray:
     """A score's draws, less those of the shared quantity that it is compared with, if any."""
     posterior, reference = fit.tree["posterior"], fit.model.scores[score]
-    return (posterior[score] - (posterior[reference] if reference else 0)).to_numpy()
+    draws = posterior[score].to_numpy()
+    return draws - fit.itemised.for_each(posterior[reference].to_numpy()) if reference else draws
 
 
 def credible_counts(fit: Fit) -> pd.DataFrame:

@@ -37,6 +37,13 @@ def summarise(
     return pd.DataFrame(np.concatenate([np.empty((0, len(COLUMNS))), *rows]), columns=COLUMNS)
 
 
+def estimates(draws: np.ndarray, interval: float) -> pd.DataFrame:
+    """The mean, SD and interval of each column."""
+    lower, upper = hdi(np.sort(draws.T, axis=1), interval)
+    moments = {"mean": draws.mean(axis=0, dtype=float), "sd": draws.std(axis=0, dtype=float)}
+    return pd.DataFrame(moments).assign(lower=lower, upper=upper)
+
+
 def hdi(ordered: np.ndarray, interval: float) -> tuple[np.ndarray, np.ndarray]:
     """The narrowest interval that holds this share of each row's sorted draws."""
     count = ordered.shape[1]

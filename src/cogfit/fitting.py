@@ -27,7 +27,7 @@ def fit(
     """Draw from a model's posterior. Read ``Fit.verdict`` before the results.
 
     Args:
-        model: Such as ``GCM.preset("individual")``.
+        model: Such as ``GCM()`` or ``Gaze.preset("poli2024")``.
         data: From ``read_choices``, ``read_gaze`` or ``simulate``.
         method: ``"mcmc"`` is exact. ``"advi"`` is an approximation, whose verdict measures it.
         seed: The same seed gives the same draws. By default one is picked, and kept in the fit.
@@ -43,6 +43,7 @@ def fit(
     how, seed = Method(method, bool(mean_field), steps), pick_seed(seed)
     chains, interval = whole("chains", chains, 1, 64), share("interval", interval)
     draws = None if draws is None else whole("draws", draws, 4, 10**6)
+    model = model.settle(data)
     prepared = model.prepare(data)
     with progress_bar(progress) as show:
         job = Job.begin(model, prepared, seed, chains, show)

@@ -25,6 +25,7 @@ def log_likelihood(model: Model, data: Data, values: Mapping[str, ArrayLike]) ->
     parameter takes one value for all, or one each in the order of ``Fit.participants()``.
     """
     check_model(model)
+    model = model.settle(data)
     prepared = model.prepare(data)
     problem = pack(model, prepared, np.float64)
     common, own = given_values(model, prepared, values)

@@ -7,6 +7,7 @@ from pathlib import Path
 import xarray as xr
 
 from cogfit.errors import InputError
+from cogfit.families import Published
 from cogfit.families.gaze import Gaze
 from cogfit.families.gcm import GCM
 from cogfit.model import Model
@@ -33,7 +34,10 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
         family = family or FAMILIES.get(name)
         if family is None or family.__name__ != name:
             raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
-        return Fit(family(**json.loads(tree.attrs["model"])), stored_data(tree), tree)
+        settings, data = json.loads(tree.attrs["model"]), stored_data(tree)
+        if issubclass(family, Published) and (variant := settings.pop("variant")):
+            return Fit(family.preset(variant, **settings).settle(data), data, tree)
+        return Fit(family(**settings), data, tree)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
     from cogfit.data import Data
+    from cogfit.formulas import Design
     from cogfit.plots.style import Plot
     from cogfit.result import Fit
 
@@ -46,11 +48,16 @@ class Prepared:
         outcomes: Which of ``trials`` are observed. NaN drops a trial from that outcome only.
         covariates: Arrays whose first axis is the participant, such as age or their own design.
         constants: Arrays that hold for everybody.
-        axes: The axis of each parameter or derived quantity that is a vector.
+        axes: The axis, or the axes, of each parameter or derived quantity that has any.
         scaling: The standardisation behind ``trials``, which a fit keeps.
         labels: What names each of a participant's trials, in the user's terms.
         tallies: The outcomes that count several like trials, with a column for each answer.
         left_out: By outcome, trials that a learner still sees but the likelihood does not count.
+        eligible: By outcome, the trials on which it could have had a value, if not all.
+        by: The levels that have shared parameters of their own, along the first axis of each.
+        rows: Each trial's row in the data's table, if they are not in its order.
+        designs: Each formula's matrix.
+        notes: What was set aside or worked out on the way, in sentences.
     """
 
     participants: pd.DataFrame
@@ -59,11 +66,38 @@ class Prepared:
     outcomes: Sequence[str]
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
     constants: Mapping[str, np.ndarray] = field(default_factory=dict)
-    axes: Mapping[str, Axis] = field(default_factory=dict)
+    axes: Mapping[str, Any] = field(default_factory=dict)
     scaling: Mapping[str, Scale] = field(default_factory=dict)
     labels: pd.DataFrame | None = None
     tallies: Sequence[str] = ()
     left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+    eligible: Mapping[str, np.ndarray] = field(default_factory=dict)
+    by: Axis | None = None
+    rows: np.ndarray | None = None
+    designs: Mapping[str, Design] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+    def axes_of(self, name: str, *, shared: bool = False) -> list[Axis]:
+        """A quantity's named axes, in order."""
+        found = self.axes.get(name, ())
+        own = [found] if isinstance(found, Axis) else list(found)
+        return [self.by, *own] if shared and self.by else own
+
+    @property
+    def as_given(self) -> Any:
+        """The index that puts trials back in the order of the data's table."""
+        return slice(None) if self.rows is None else self.rows.argsort()
+
+    @property
+    def level(self) -> np.ndarray:
+        """Each participant's level of ``by``, or else empty text."""
+        if self.by is None:
+            return np.full(len(self.participants), "", object)
+        return np.array(self.by.labels, object)[self.covariates["by_level"].argmax(axis=1)]
+
+    def for_each(self, shared: np.ndarray) -> np.ndarray:
+        """A shared number's values, with a last axis that gives each participant theirs."""
+        return shared @ self.covariates["by_level"].T if self.by else shared[..., None]
 
     def observed(self, outcome: str) -> np.ndarray:
         """Which trials have a value of an outcome."""
@@ -96,7 +130,7 @@ class Description(NamedTuple):
 class Model(ABC):
     """A family of models. Subclasses are frozen dataclasses whose fields are JSON values.
 
-    A family states three things: ``priors``, ``population`` and ``observe``. Each is written
+    A family states three things: ``shared``, ``population`` and ``observe``. Each is written
     with JAX for one participant and one trial, and takes ``given``: a mapping of everything known
     at that point. That is the constants; then the shared parameters and the participant's
     covariates; then the participant's own parameters; then a learner's state.
@@ -110,6 +144,10 @@ class Model(ABC):
         """
         return np.float64
 
+    def settle(self, data: Data) -> Self:
+        """The same model, with every setting that was left to the data filled in."""
+        return self
+
     @abstractmethod
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         """Turn data into arrays, reusing ``scaling`` where it is given."""
@@ -118,6 +156,10 @@ class Model(ABC):
         """As ``prepare``, for a model that merges participants there: with each kept apart."""
         return self.prepare(data, scaling)
 
+    def plan(self, data: Data, rng: np.random.Generator) -> Data:
+        """The design to simulate on, where an outcome can cut trials short."""
+        return data
+
     def restore(
         self, data: Data, prepared: Prepared, outcomes: Values, rng: np.random.Generator
     ) -> Mapping[str, pd.DataFrame]:
@@ -125,20 +167,33 @@ class Model(ABC):
 
         By default, the table ``trials`` is taken to have a row for each prepared trial.
         """
-        columns = {name: prepared.unscaled(name, values) for name, values in outcomes.items()}
+        back = prepared.as_given
+        columns = {name: prepared.unscaled(name, x)[back] for name, x in outcomes.items()}
         return {**data.tables, "trials": data.tables["trials"].assign(**columns)}
 
-    def priors(self, given: Values) -> Distributions:
-        """The parameters that participants share."""
+    def shared(self, given: Values) -> Distributions:
+        """The parameters that participants share, with their priors."""
         return {}
 
     def population(self, given: Values) -> Distributions:
         """A participant's own parameters. Latent groups are a mixture, so they are summed out."""
         return {}
 
+    def correlation(self, given: Values) -> Any:
+        """The Cholesky factor of any correlations, in a population of ``Linked`` normals."""
+        return None
+
+    def localise(self, given: Values) -> Values:
+        """Shared parameters as they hold for one participant, given their covariates."""
+        return {}
+
+    def combine(self, given: Values) -> Values:
+        """Values for ``observe`` that are worked out once for each participant, not each trial."""
+        return {}
+
     @abstractmethod
     def observe(self, given: Values, trial: Values) -> Distributions:
-        """The distribution of each outcome on one trial."""
+        """The distribution of each outcome on one trial. It may depend on earlier outcomes."""
 
     def start(self, given: Values) -> Values:
         """A learner's state before the first trial."""
@@ -154,6 +209,10 @@ class Model(ABC):
     def derive_shared(self, given: Values) -> Values:
         """Functions of the shared parameters, to report beside them."""
         return {}
+
+    def report_shared(self, given: Values) -> Values:
+        """``derive_shared``, for all levels at once. It may relabel a parameter, under its name."""
+        return OrderedDict(self.derive_shared(given))
 
     def derive_own(self, given: Values) -> Values:
         """Functions of a participant's parameters, to report beside them."""
@@ -184,6 +243,11 @@ class Model(ABC):
     def findings(self, fit: Fit) -> Sequence[str]:
         """The main results, in sentences."""
         return []
+
+    @property
+    def mixed(self) -> bool:
+        """Whether participants belong to latent groups, which gradients cannot cross."""
+        return False
 
     @property
     def learns(self) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -71,6 +72,23 @@ class Fit:
             return judge_approximation(self.elements, self.tree["advi"].to_dataset(), *shape)
         return judge(self.elements, int(self.tree["sample_stats"]["diverging"].sum()), *shape)
 
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, set aside or worked out in reading and preparing the data."""
+        return [*self.data.notes, *self.itemised.notes]
+
+    def levels(self) -> Iterator[tuple[str, np.ndarray, xr.Dataset]]:
+        """Each level of ``by``, its participants' numbers and its draws. Without it, just one."""
+        posterior, level = self.tree["posterior"].to_dataset(), self.itemised.level
+        for name in self.itemised.by.labels if self.itemised.by else [""]:
+            people = np.flatnonzero(level == name)
+            mine = posterior.sel(by=name) if "by" in posterior.dims else posterior
+            yield (
+                name,
+                people,
+                mine.isel(participant=people, missing_dims="ignore") if name else mine,
+            )
+
     def summary(self) -> pd.DataFrame:
         """A row for each parameter that participants share."""
         table = self.elements
@@ -82,10 +100,16 @@ class Fit:
         columns = ["cohort", "participant", "parameter", *COLUMNS]
         return table.loc[table["person"] >= 0, columns].reset_index(drop=True)
 
+    @property
+    def table_names(self) -> list[str]:
+        return list(self._tables)
+
     def table(self, name: str) -> pd.DataFrame:
         """One of the family's own tables, such as ``"rmsd"`` or ``"credible_counts"``."""
         if name not in self._tables:
-            raise InputError(f"There is no table {name!r}. This fit has {', '.join(self._tables)}.")
+            raise InputError(
+                f"There is no table {name!r}. This fit has {', '.join(self._tables) or 'none'}."
+            )
         return self._tables[name].copy()
 
     def findings(self) -> list[str]:
@@ -123,7 +147,7 @@ class Fit:
         return f"{self.model}: {draws}, seed {self.seed}."
 
     def __repr__(self) -> str:
-        parts = [[self.heading, *self.data.notes], [str(self.verdict)], self.findings()]
+        parts = [[self.heading, *self.notes], [str(self.verdict)], self.findings()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     @cached_property

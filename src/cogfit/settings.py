@@ -34,7 +34,7 @@ class Method:
 def check_model(model: object) -> None:
     """Refuse what is not a model."""
     if not isinstance(model, Model):
-        raise InputError("The first argument must be a model, such as GCM.preset('individual').")
+        raise InputError("The first argument must be a model, such as GCM().")
 
 
 def pick_seed(seed: int | None) -> int:
@@ -54,6 +54,19 @@ def share(name: str, value: float) -> float:
     if not (isinstance(value, Real) and 0 < value < 1):
         raise InputError(f"{name} is {value!r}. Give a share between 0 and 1, such as 0.89.")
     return float(value)
+
+
+def between(name: str, value: float, least: float, most: float) -> float:
+    """A number within a range."""
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        raise InputError(f"{name} is {value!r}. Give a number from {least:g} to {most:g}.")
+    return float(value)
+
+
+def flag(name: str, value: bool) -> None:
+    """Refuse what is neither true nor false."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} is {value!r}. Give true or false.")
 
 
 def one_of(name: str, value: str, choices: Collection[str]) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -14,13 +14,14 @@ import pandas as pd
 import xarray as xr
 
 from cogfit.data import Data
+from cogfit.engine.generate import Parameters
 from cogfit.engine.job import Draws
 from cogfit.engine.mcmc import Run
 from cogfit.engine.variational import ApproximateRun
 from cogfit.model import Axis, Model, Prepared
+from cogfit.words import element_labels
 
 FORMAT_VERSION = 2
-"""The newest. A file states the oldest that can hold it, so that older releases may open it."""
 INPUT = "input_"
 SAMPLE = ("chain", "draw")
 
@@ -38,16 +39,19 @@ def build_tree(
     numbers = {dim: np.arange(posterior.sizes[dim]) for dim in SAMPLE}
     if isinstance(run, ApproximateRun):
         names = element_names(label_elements(posterior))
-        how = {"format_version": 2, "method": "advi"}
+        how: dict[str, Any] = {"method": "advi"}
         history = {"advi": xr.Dataset(run.record, {"element": _array(names)})}
     else:
-        how = {"format_version": 1, "method": "mcmc", "kernel": run.kernel, "modes": run.modes}
-        history = {"sample_stats": _label(run.draws.stats, SAMPLE, {}).assign_coords(numbers)}
-    trials = _label({**prepared.trials, "owner": prepared.owner}, ("row",), prepared.axes)
+        how = {"method": "mcmc", "kernel": run.kernel, "modes": run.modes}
+        history = {
+            "sample_stats": _label(run.draws.stats, SAMPLE, lambda _: []).assign_coords(numbers)
+        }
+    trials = _label({**prepared.trials, "owner": prepared.owner}, ("row",), prepared.axes_of)
     attributes = {
+        "format_version": FORMAT_VERSION,
         **how,
         "cogfit_version": version("cogfit"),
-        "family": type(model).__name__,
+        "family": getattr(model, "family", type(model).__name__),
         "model": json.dumps(asdict(model)),
         "scaling": json.dumps({name: s._asdict() for name, s in prepared.scaling.items()}),
         "seed": seed,
@@ -81,13 +85,16 @@ def stored_data(tree: xr.DataTree) -> Data:
 def label_draws(draws: Draws, prepared: Prepared) -> xr.Dataset:
     """Draws with their dimensions named, as in the group ``posterior``."""
     own = {name: np.moveaxis(values, -1, 2) for name, values in draws.own.items()}
-    posterior = _label(draws.shared, SAMPLE, prepared.axes)
+    posterior = _label(draws.shared, SAMPLE, partial(prepared.axes_of, shared=True))
     if own:
         people = prepared.participants
         ids = people["participant"]
         names = people["cohort"] + "/" + ids if people["cohort"].nunique() > 1 else ids
         coords = {"participant": names, "cohort": people["cohort"], "participant_id": ids}
-        posterior = posterior.merge(_label(own, (*SAMPLE, "participant"), prepared.axes))
+        if prepared.by:
+            coords["participant_by"] = level = pd.Series(prepared.level, dtype="str")
+            coords["participant"] = names + "/" + level if names.duplicated().any() else names
+        posterior = posterior.merge(_label(own, (*SAMPLE, "participant"), prepared.axes_of))
         posterior = posterior.assign_coords(
             {name: ("participant", _array(labels)) for name, labels in coords.items()}
         )
@@ -102,6 +109,15 @@ def engine_order(posterior: xr.Dataset) -> list[xr.DataArray]:
     ]
 
 
+def flat_draws(posterior: xr.Dataset) -> Parameters:
+    """Every quantity as the engine has it, with the draws of all chains along its first axis."""
+    found = Parameters({}, {})
+    for array in engine_order(posterior):
+        part = found.own if "participant" in array.dims else found.shared
+        part[str(array.name)] = array.to_numpy().reshape(-1, *array.shape[2:])
+    return found
+
+
 def label_elements(posterior: xr.Dataset) -> pd.DataFrame:
     """The parameter, person, cohort and id of every element, in the engine's order."""
     return pd.concat(map(_elements, engine_order(posterior)), ignore_index=True)
@@ -114,11 +130,9 @@ def element_names(labels: pd.DataFrame) -> pd.Series:
 
 
 def _elements(array: xr.DataArray) -> pd.DataFrame:
-    axes = [array[dim].to_numpy().astype(str) for dim in array.dims[2:] if dim != "participant"]
-    names = [
-        f"{array.name}[{','.join(labels)}]" if labels else str(array.name)
-        for labels in itertools.product(*axes)
-    ]
+    dims = [str(dim) for dim in array.dims[2:] if dim != "participant"]
+    axes = [(dim, array[dim].to_numpy().astype(str).tolist()) for dim in dims]
+    names = element_labels(str(array.name), axes)
     people: dict[str, object] = {"person": [-1], "cohort": "", "participant": ""}
     if "participant" in array.dims:
         people = {
@@ -126,18 +140,21 @@ def _elements(array: xr.DataArray) -> pd.DataFrame:
             "cohort": array["cohort"].to_numpy(),
             "participant": array["participant_id"].to_numpy(),
         }
-    return pd.DataFrame({"parameter": names}).merge(pd.DataFrame(people), how="cross")
+    table = pd.DataFrame({"parameter": names}).merge(pd.DataFrame(people), how="cross")
+    if "participant_by" in array.coords:
+        opened = table["parameter"].str[:-1] + "," if axes else table["parameter"] + "["
+        table["parameter"] = opened + np.tile(array["participant_by"], len(names)) + "]"
+    return table
 
 
 def _label(
-    arrays: Mapping[str, np.ndarray], leading: tuple[str, ...], axes: Mapping[str, Axis]
+    arrays: Mapping[str, np.ndarray], leading: tuple[str, ...], axes: Callable[[str], list[Axis]]
 ) -> xr.Dataset:
     variables, coords = {}, {}
     for name, values in arrays.items():
         rest = [f"{name}_dim_{i}" for i in range(values.ndim - len(leading))]
-        if name in axes:
-            rest = [axes[name].name]
-            coords[rest[0]] = np.array(axes[name].labels, dtype=object)
+        for place, axis in enumerate(axes(name)):
+            rest[place], coords[axis.name] = axis.name, np.array(axis.labels, dtype=object)
         variables[name] = ((*leading, *rest), values)
     return xr.Dataset(variables, coords)
 

@@ -26,6 +26,8 @@ SHARE_OFF = 0.05
 """Of all quantities, so many may pass the tolerance, if they are participants' own."""
 GROSS = 0.5
 """None may pass this."""
+MIN_DRAWS = 1000
+"""With fewer, their own noise would excuse any error."""
 NOISE = 2.0
 """An error counts only beyond this many Monte Carlo standard errors."""
 
@@ -125,10 +127,14 @@ class ApproximationVerdict:
     @property
     def trusted(self) -> bool:
         """Whether it converged, and was measured to be close."""
-        return self.converged and self.measured and self.accurate
+        return self.converged and self.measured and self.accurate and self._enough
+
+    @property
+    def _enough(self) -> bool:
+        return self.chains * self.draws >= MIN_DRAWS
 
     def __str__(self) -> str:
-        bounds = f"{TOLERANCE} SD in the mean or {TOLERANCE:.0%} in the SD"
+        bounds = f"{TOLERANCE} SD in the mean or {TOLERANCE:.0%} in the SD, beyond its noise"
         if self.trusted:
             some = f"only {self.share_off:.1%} of quantities" if self.share_off else "no quantity"
             return (
@@ -137,6 +143,7 @@ class ApproximationVerdict:
             )
         faults = {
             f"ADVI had not converged after {self.steps:,} steps.": not self.converged,
+            f"Measuring it takes at least {MIN_DRAWS:,} draws.": not self._enough,
             "The exact run that should measure it did not converge.": not self.measured,
             f"A brief exact run shows {self.share_off:.1%} of quantities to be out by more than "
             f"{bounds}. The mean of {self.mean_error_of} is {abs(self.mean_error):.2f} SD too "

@@ -1,6 +1,8 @@
 """Numbers and names as they read in a sentence, a table or a figure."""
 
+import itertools
 import math
+from collections.abc import Sequence
 
 
 def number(value: float) -> str:
@@ -8,6 +10,15 @@ def number(value: float) -> str:
     if math.isnan(value):
         return ""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def element_labels(name: str, axes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    """The name of each element of an array, in order. A level of ``by`` is written last."""
+    turn = int(bool(axes) and axes[0][0] == "by")
+    return [
+        f"{name}[{','.join(labels[turn:] + labels[:turn])}]" if labels else name
+        for labels in itertools.product(*(labels for _, labels in axes))
+    ]
 
 
 def spoken(name: object) -> str:

@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogfit.data import SIMULATED, Data, index_participants
+from cogfit.data import SIMULATED, Data
 from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
 from cogfit.data.textbook import read_textbook
 from cogfit.errors import InputError
 
-RESPONSES = Layout(
-    ("stimulus", "response"), ("cohort", "participant", "count"), {"subject": "participant"}
-)
-STIMULI = Layout(("stimulus", "category"), ("frequency", "condition", "participant"))
+DESIGNS = ("condition", "participant")
+ALIASES = {"subject": "participant"}
+RESPONSES = Layout(("stimulus", "response"), ("cohort", "count", *DESIGNS), ALIASES)
+STIMULI = Layout(("stimulus", "category"), ("frequency", *DESIGNS), ALIASES)
 ORDER = ["cohort", "participant", "stimulus", "response"]
 NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")
-NOT_DIMENSIONS = ("stimulus", "category", "frequency", SIMULATED)
+NOT_DIMENSIONS = ("stimulus", "category", "frequency", *DESIGNS, SIMULATED)
 
 
 def read_choices(responses: Source, stimuli: Source | None = None) -> Data:
@@ -53,39 +53,38 @@ def categories(stimuli: pd.DataFrame) -> list[str]:
     return list(in_order(named, ["category"])["category"])
 
 
-def count_answers(data: Data, *, pooled: bool) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-    """Reduce trials to cells: one participant's answers to one stimulus.
-
-    Returns the participants; each cell's ``owner`` and ``stimulus``, as row numbers; and its
-    count of each category. With ``pooled``, everybody is one participant.
-    """
-    stimuli, responses = data.tables["stimuli"], data.tables["responses"]
-    responses = responses[(responses["response"] != "") & (responses["count"] > 0)]
-    if pooled:
-        responses = responses.assign(cohort="", participant="")
-    people, owner = index_participants(responses)
-    stimulus = pd.Index(stimuli["stimulus"]).get_indexer(responses["stimulus"])
-    labels = pd.Index(categories(stimuli))
-    keys, cell = np.unique(owner.to_numpy() * len(stimuli) + stimulus, return_inverse=True)
-    counts = np.zeros((len(keys), len(labels)))
-    np.add.at(counts, (cell, labels.get_indexer(responses["response"])), responses["count"])
-    cells = pd.DataFrame({"owner": keys // len(stimuli), "stimulus": keys % len(stimuli)})
-    return people, cells, counts
+def design_columns(stimuli: pd.DataFrame) -> list[str]:
+    """The columns by which designs differ."""
+    return [name for name in DESIGNS if name in stimuli]
 
 
-def deal_answers(data: Data, counts: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
-    """The responses with other counts in the cells of ``count_answers``.
+def answered(data: Data) -> pd.DataFrame:
+    """The rows of the responses that count."""
+    responses = data.tables["responses"]
+    return responses[(responses["response"] != "") & (responses["count"] > 0)]
+
+
+def stimulus_rows(responses: pd.DataFrame, stimuli: pd.DataFrame) -> np.ndarray:
+    """Each response's row in the stimuli, or -1."""
+    keys = [*design_columns(stimuli), "stimulus"]
+    known, asked = (pd.MultiIndex.from_frame(table[keys]) for table in (stimuli, responses))
+    return known.get_indexer(asked)
+
+
+def deal_answers(
+    data: Data, cells: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The responses with other ``counts``, given the cell that each answered row is counted in.
 
     Where other columns, such as ``trial``, split a cell, its answers are dealt among those rows at
     random. Unanswered rows stay as they are.
     """
     responses, labels = data.tables["responses"], categories(data.tables["stimuli"])
     keys = [name for name in responses.columns if name not in ("response", "count")]
-    answered = responses["response"] != ""
-    rows = responses[answered].groupby(keys, sort=False, as_index=False)["count"].sum()
-    rows = rows[rows["count"] > 0]
-    cells = rows.groupby(["cohort", "participant", "stimulus"], sort=False)
-    cell, turn = cells.ngroup().to_numpy(), cells.cumcount().to_numpy()
+    rows = answered(data).assign(response=cells).groupby(keys, sort=False, as_index=False)
+    rows = rows.agg({"count": "sum", "response": "first"})
+    cell = rows.pop("response").to_numpy()
+    turn = rows.groupby(cell).cumcount().to_numpy()
     left, wanted = counts.astype(int), rows["count"].to_numpy(dtype=int, copy=True)
     dealt = np.zeros((len(rows), len(labels)))
     for now in np.split(np.argsort(turn), np.bincount(turn).cumsum()[:-1]):
@@ -97,23 +96,21 @@ def deal_answers(data: Data, counts: np.ndarray, rng: np.random.Generator) -> pd
     table = rows.merge(pd.Series(labels, name="response"), how="cross").assign(count=dealt.ravel())
     if (rows["count"] == 1).all() and counts.any(axis=0).all():
         table = table[table["count"] > 0]
-    table = pd.concat([table, responses[~answered]])[responses.columns]
+    table = pd.concat([table, responses[responses["response"] == ""]])[responses.columns]
     return in_order(table, ORDER).reset_index(drop=True)
 
 
 def _stimuli(sheet: Sheet) -> pd.DataFrame:
-    for column in ("condition", "participant"):
-        if column in sheet:
-            sheet.fail(
-                f"designs that differ by {column} cannot be fitted together. Fit each on its own, "
-                f"from its rows of both tables and without the {column} column in this one."
-            )
     stimulus = sheet.ids("stimulus")
-    sheet.refuse(stimulus.duplicated(), "stimulus", "is listed twice. Give each stimulus one row.")
+    designs = {name: _tidy(sheet.ids(name), name) for name in DESIGNS if name in sheet}
+    twice = pd.DataFrame({**designs, "stimulus": stimulus}).duplicated()
+    sheet.refuse(twice, "stimulus", "is listed twice. Give each stimulus one row in each design.")
     key = match_key(sheet.text("category"))
     category = sheet.text("category").groupby(key).transform("min").mask(key.isin(MISSING), "")
     frequency = sheet.numbers("frequency", complete=False) if "frequency" in sheet else 1.0
-    table = pd.DataFrame({"stimulus": stimulus, "category": category, "frequency": frequency})
+    table = pd.DataFrame(
+        {**designs, "stimulus": stimulus, "category": category, "frequency": frequency}
+    )
     if "frequency" in sheet:
         sheet.refuse(
             (category != "") & ~(table["frequency"] > 0),
@@ -139,7 +136,15 @@ def _stimuli(sheet: Sheet) -> pd.DataFrame:
                 "it is constant or numbers the rows, yet would be a dimension. Remove it.",
                 f", column {name}",
             )
-    return in_order(table, ["stimulus"]).reset_index(drop=True)
+    named = table["category"].where(table["category"] != "")
+    if designs and (few := named.groupby(list(designs.values())).transform("nunique") < 2).any():
+        sheet.refuse(few, next(iter(designs)), "has fewer than two categories. Add its exemplars.")
+    return in_order(table, [*designs, "stimulus"]).reset_index(drop=True)
+
+
+def _tidy(labels: pd.Series, column: str) -> pd.Series:
+    """Conditions that differ only in letter case are one. Ids stay as typed."""
+    return labels.groupby(match_key(labels)).transform("min") if column == "condition" else labels
 
 
 def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.DataFrame:
@@ -147,14 +152,19 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
     columns = {
         "cohort": sheet.cohorts("cohort1"),
         "participant": sheet.ids("participant", optional=True),
-        "stimulus": _match(sheet.ids("stimulus"), stimuli["stimulus"]),
+        "stimulus": _match(sheet.ids("stimulus"), stimuli["stimulus"].drop_duplicates()),
         "response": _match(sheet.text("response"), pd.Series(known)),
         "count": sheet.numbers("count") if "count" in sheet else 1.0,
     }
+    for name in (designs := design_columns(stimuli)):
+        if name not in sheet:
+            sheet.fail(f"{stimuli_name} differ by {name}, so this needs that column too. Add it.")
+        columns[name] = _match(sheet.ids(name), stimuli[name].drop_duplicates())
+        sheet.refuse(columns[name].isna(), name, f"is not in {stimuli_name}. Add its design.")
     table = pd.DataFrame(columns | sheet.others(columns))
-    sheet.refuse(
-        table["stimulus"].isna(), "stimulus", f"is not in {stimuli_name}. Add it, or correct it."
-    )
+    rows, where = stimulus_rows(table, stimuli), "".join(f" for this {name}" for name in designs)
+    absent = pd.Series(rows < 0, table.index)
+    sheet.refuse(absent, "stimulus", f"is not in {stimuli_name}{where}. Add it, or correct it.")
     unanswered = match_key(sheet.text("response")).isin(MISSING)
     sheet.refuse(
         table["response"].isna() & ~unanswered,
@@ -163,6 +173,14 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
         "leave the cell empty if there was no answer.",
     )
     count = table["count"]
+    if designs:
+        offered = pd.MultiIndex.from_frame(stimuli[[*designs, "category"]])
+        given = pd.MultiIndex.from_frame(table[[*designs, "response"]])
+        sheet.refuse(
+            ~unanswered & (count > 0) & ~given.isin(offered),
+            "response",
+            f"is not a category{where} in {stimuli_name}. Correct it.",
+        )
     sheet.refuse((count < 0) | (count % 1 != 0), "count", "is not a count. Use 0, 1, 2, ...")
     if unanswered.any():
         sheet.notes.append(

@@ -117,7 +117,9 @@ class Sheet:
         if SIMULATED in names:
             self.notes.append(f"{self.name}: these data were simulated.")
         if unused := [name for name in names if name != SIMULATED]:
-            self.notes.append(f"{self.name}: kept, but not in the model: {', '.join(unused)}.")
+            self.notes.append(
+                f"{self.name}: kept, for formulas and --by only: {', '.join(unused)}."
+            )
         return {name: self.text(name) for name in names}
 
     def cohorts(self, unnamed: str) -> pd.Series:

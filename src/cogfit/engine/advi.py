@@ -20,6 +20,7 @@ from cogfit.engine.kernels import BATCH
 from cogfit.engine.locate import FIRST_WIDTH, population_form, prior_form
 from cogfit.engine.program import Program, on_device
 from cogfit.engine.tiles import Problem
+from cogfit.errors import InputError
 from cogfit.model import Model
 
 FIRST_STEPS = 200
@@ -113,6 +114,8 @@ def approximate(job: Job, mean_field: bool, steps: int | None) -> Approximation:
 
     The answer is the guide averaged over the run's second half, which removes the steps' noise.
     """
+    if job.model.mixed:
+        raise InputError("ADVI cannot approximate latent groups or guessers. Use --method mcmc.")
     frame, guide, constant = _start(job, mean_field)
     state = (guide, np.zeros((), np.int32), 0 * guide, 0 * guide)
     fixed = (job.model, job.problem, frame)
@@ -139,7 +142,7 @@ def approximate(job: Job, mean_field: bool, steps: int | None) -> Approximation:
 def _start(job: Job, mean_field: bool) -> tuple[Frame, np.ndarray, float]:
     """The frame, the first guide, and the constants that the ELBO's steps leave out."""
     g, g_sd = prior_form(job.model, job.problem.constants)
-    u, u_sd = (rows.T for rows in population_form(job.model, job.problem, g))
+    u, u_sd = (rows.T for rows in population_form(job.model, job.problem, g)[:2])
     constant = (g.size + len(u) * job.people) * math.log(2 * math.pi) / 2
     if not mean_field:
         frame = job.landscape.frame

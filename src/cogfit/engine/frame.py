@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
 
 from cogfit.engine import density
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model, Values
 
+MOST_UNROLLED = 9
 BEND_WIDTH = 2.0
 BEND_MEAN = 2.2186
 """The mean of ``hypot(z, BEND_WIDTH)`` under a standard normal."""
@@ -65,24 +67,34 @@ def bend(z: jax.Array, skew: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def conditional(
-    frame: Frame, g: jax.Array, mean: jax.Array, sd: jax.Array, z: jax.Array
+    frame: Frame, g: jax.Array, form: density.Form, z: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """``m + inv(L') z`` and ``1 / diag(L)``, unrolled so that each step serves all participants."""
-    size, shape = len(z), z.shape
+    size, shape, (mean, sd, unmix) = len(z), z.shape, form
     shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(shape)
+    curvature, diagonal, pull = frame.curvature, sd**-2, mean / sd**2
+    if unmix is not None:
+        half = unmix / sd
+        population = (half[:, :, None] * half[:, None]).sum(axis=0)
+        curvature, diagonal, pull = curvature + population, 0 * sd, (population * mean).sum(axis=1)
+    if size > MOST_UNROLLED:
+        root = jnp.linalg.cholesky(curvature.T + diagonal.T[..., None] * jnp.eye(size))
+        half = solve_triangular(root, (frame.pull + pull - shift).T[..., None], lower=True)
+        solved = solve_triangular(root, half + z.T[..., None], lower=True, trans="T")
+        return solved[..., 0].T, 1 / root.diagonal(axis1=1, axis2=2).T
     # Without barriers, XLA fuses the whole backward pass into one loop that it cannot vectorise.
     precision, target, noise = (
         [jax.lax.optimization_barrier(row) for row in jnp.unstack(rows)]
-        for rows in (sd**-2, frame.pull + mean / sd**2 - shift, z)
+        for rows in (diagonal, frame.pull + pull - shift, z)
     )
     lower: dict[tuple[int, int], jax.Array] = {}
     inverse: list[jax.Array] = []
     forward: list[jax.Array] = []
     for j in range(size):
-        pivot = frame.curvature[j, j] + precision[j] - sum(lower[j, k] ** 2 for k in range(j))
+        pivot = curvature[j, j] + precision[j] - sum(lower[j, k] ** 2 for k in range(j))
         inverse.append(jax.lax.rsqrt(pivot))
         for i in range(j + 1, size):
-            rest = frame.curvature[i, j] - sum(lower[i, k] * lower[j, k] for k in range(j))
+            rest = curvature[i, j] - sum(lower[i, k] * lower[j, k] for k in range(j))
             lower[i, j] = rest * inverse[j]
         forward.append((target[j] - sum(lower[j, k] * forward[k] for k in range(j))) * inverse[j])
     u: dict[int, jax.Array] = {}
@@ -101,9 +113,9 @@ def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
     y, shared_slopes = bend(y, frame.shared_skew)
     g = frame.centre + frame.root @ y
     shared, log_prior = density.shared_values(model, problem, g)
-    mean, sd = density.population_form(model, problem, shared, problem.covariates)
+    form = density.population_form(model, problem, shared, problem.covariates)
     z, slopes = bend(z, frame.own_skew)
-    u, scales = conditional(frame, g, mean, sd, z)
+    u, scales = conditional(frame, g, form, z)
     return Point(
         shared,
         log_prior + jnp.log(shared_slopes).sum(),

@@ -1,6 +1,7 @@
 """Run a model forwards: draw its parameters, and then its outcomes."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from cogfit.engine import density
+from cogfit.engine.parameters import constrain, normal_form
 from cogfit.engine.program import Program, on_device
 from cogfit.engine.tiles import Problem, cast, filled_trials, pack, padded
 from cogfit.model import Distributions, Model, Prepared, Values
@@ -26,7 +28,8 @@ class Generator:
 
     def __init__(self, model: Model, prepared: Prepared) -> None:
         self.model, self.prepared = model, prepared
-        self.problem = pack(model, prepared, model.dtype)._replace(tiles=())
+        problem = pack(model, prepared, model.dtype)
+        self.problem, self.widths = problem._replace(tiles=()), [t.width for t in problem.tiles]
         rows = np.minimum(np.arange(padded(len(prepared.owner))), len(prepared.owner) - 1)
         trials = {name: x[rows] for name, x in filled_trials(prepared, model.dtype).items()}
         self.rows = on_device((prepared.owner[rows], trials))
@@ -47,6 +50,15 @@ class Generator:
         for name, missing in self.missing.items():
             drawn[name][missing] = np.nan
         return drawn, expected
+
+    def expected(self, draws: Parameters, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A tally's expected counts: each row's mean over draws, and each draw's sums by group."""
+        (name,), rows, count = self.prepared.tallies, len(groups), groups.max() + 1
+        groups = np.append(groups, np.full(padded(rows) - rows, count))
+        totals = np.zeros((count + 1, self.prepared.trials[name].shape[1]))
+        arguments = (self.problem, self._padded(draws), self.rows, groups, totals)
+        means, sums = _expected(self.model, *arguments, outcome=name)
+        return means[:rows], sums[:, :-1]
 
     def _padded(self, values: Parameters) -> tuple[Values, Values]:
         shared = {name: np.asarray(x, float) for name, x in values.shared.items()}
@@ -69,13 +81,41 @@ def _draw(key: jax.Array, distributions: Distributions, given: Values) -> Values
 @Program
 def _complete(model: Model, problem: Problem, shared: Values, own: Values, seed: jax.Array) -> Any:
     keys = jax.random.split(_key(seed), 1 + len(problem.real))
-    shared = _draw(keys[0], model.priors(problem.constants), shared)
+    shared = _draw(keys[0], model.shared(problem.constants), shared)
 
     def person(key: jax.Array, covariates: Values, given: Values) -> Values:
-        return _draw(key, model.population({**problem.constants, **shared, **covariates}), given)
+        known = density.localised(model, {**problem.constants, **shared, **covariates})
+        population, root = model.population(known), model.correlation(known)
+        if root is not None:
+            mean, sd = normal_form(population)
+            u = mean + sd * (root @ jax.random.normal(key, mean.shape))
+            given = {**constrain(population, u)[0], **given}
+        return _draw(key, population, given)
 
     own = density.each(person)(keys[1:], problem.covariates, own)
     return density.with_derived(model, problem, shared, own)
+
+
+def _lookup(model: Model, problem: Problem, shared: Values, own: Values) -> Callable[..., Values]:
+    """A function from a participant's number to all that ``observe`` is given for them."""
+    common, personal = {**problem.constants, **shared}, {**problem.covariates, **own}
+    work = density.each(lambda mine, _: density.worked_out(model, {**common, **mine}))
+    both = common, {**personal, **work(personal, problem.real)}
+    common, personal = jax.tree.map(partial(cast, dtype=model.dtype), both)
+    return lambda person: {**common, **{name: x[..., person] for name, x in personal.items()}}
+
+
+@Program
+def _expected(
+    model: Model, problem: Problem, draws: Any, rows: Any, groups: Any, totals: Any, *, outcome: str
+) -> Any:
+    def add(sums: jax.Array, draw: tuple[Values, Values]) -> tuple[jax.Array, jax.Array]:
+        given = _lookup(model, problem, *draw)
+        means = jax.vmap(lambda who, trial: model.observe(given(who), trial)[outcome].mean)(*rows)
+        return sums + means, totals.at[groups].add(means.astype(float))
+
+    sums, by_group = jax.lax.scan(add, jnp.zeros(rows[1][outcome].shape), draws)
+    return sums / len(by_group), by_group
 
 
 @Program
@@ -91,18 +131,15 @@ def _outcomes(
     outcomes: tuple[str, ...],
     tallies: tuple[str, ...],
 ) -> Any:
-    common, personal = jax.tree.map(
-        partial(cast, dtype=model.dtype),
-        ({**problem.constants, **shared}, {**problem.covariates, **own}),
-    )
-
-    def given(person: jax.Array) -> Values:
-        return {**common, **{name: x[..., person] for name, x in personal.items()}}
+    given = _lookup(model, problem, shared, own)
 
     def respond(now: Values, key: jax.Array, trial: Values) -> tuple[Values, Values]:
-        distributions = model.observe(now, trial)
-        drawn = _draw(key, {name: distributions[name] for name in outcomes}, {})
-        return drawn, {name: distributions[name].mean for name in tallies}
+        """The trial with its outcomes drawn, each in view of those before it."""
+        expected = {name: model.observe(now, trial)[name].mean for name in tallies}
+        for name, mine in zip(outcomes, jax.random.split(key, len(outcomes)), strict=True):
+            drawn = model.observe(now, trial)[name].sample(mine)
+            trial = {**trial, name: drawn.astype(trial[name].dtype)}
+        return {name: trial[name] for name in outcomes}, expected
 
     keys = jax.random.split(_key(seed), len(owner))
     if not model.learns:
@@ -113,8 +150,7 @@ def _outcomes(
         fresh = jax.tree.map(partial(jnp.where, first), model.start(given(person)), state)
         now = {**given(person), **fresh}
         drawn, expected = respond(now, key, trial)
-        seen = {name: x.astype(trial[name].dtype) for name, x in drawn.items()}
-        return model.learn(now, {**trial, **seen}), (drawn, expected)
+        return model.learn(now, {**trial, **drawn}), (drawn, expected)
 
     firsts = owner != jnp.roll(owner, 1)
     return jax.lax.scan(step, model.start(given(owner[0])), (owner, firsts, keys, trials))[1]

@@ -1,6 +1,6 @@
 """What every method of inference works on, and the draws that it returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -59,9 +59,15 @@ class Job:
 
     @classmethod
     def begin(
-        cls, model: Model, prepared: Prepared, seed: int, chains: int, progress: Progress = unseen
+        cls,
+        model: Model,
+        prepared: Prepared,
+        seed: int,
+        chains: int,
+        progress: Progress = unseen,
+        widths: Sequence[int] = (),
     ) -> Self:
-        problem = pack(model, prepared, model.dtype)
+        problem = pack(model, prepared, model.dtype, widths)
         return cls(model, problem, chains, np.random.default_rng(seed), progress)
 
     @cached_property

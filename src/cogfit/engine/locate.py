@@ -98,15 +98,32 @@ class Approximation(NamedTuple):
 @Program
 def prior_form(model: Model, constants: Values) -> Any:
     """The priors as normals on the unconstrained scale."""
-    return normal_form(model.priors(constants))
+    return normal_form(model.shared(constants))
+
+
+class Population(NamedTuple):
+    """Normals with a row for each participant. ``root`` is upper triangular."""
+
+    mean: Any
+    sd: Any
+    root: Any
+
+    @property
+    def precision(self) -> np.ndarray:
+        inverse = np.linalg.inv(self.root)
+        return inverse.mT @ inverse
 
 
 @Program
-def population_form(model: Model, problem: Problem, g: jax.Array) -> Any:
-    """The population at ``g`` as normals, a row for each participant."""
+def population_form(model: Model, problem: Problem, g: jax.Array) -> Population:
+    """The population at ``g``."""
     shared, _ = density.shared_values(model, problem, g)
-    mean, sd = density.population_form(model, problem, shared, problem.covariates)
-    return mean.T, sd.T
+    mean, sd, unmix = density.population_form(model, problem, shared, problem.covariates)
+    root: Any = sd.T[..., None] * jnp.eye(len(sd))
+    if unmix is not None:
+        half = jnp.moveaxis(unmix, -1, 0)
+        root = root @ jnp.linalg.inv(jnp.linalg.cholesky(half.mT @ half)).mT
+    return Population(mean.T, sd.T, root)
 
 
 @Program
@@ -119,8 +136,8 @@ def probe_participants(model: Model, problem: Problem, g: jax.Array, u: jax.Arra
     def terms(u: jax.Array, copies: jax.Array) -> tuple[jax.Array, jax.Array]:
         shared, _ = density.each(lambda g: density.shared_values(model, problem, g))(copies)
         given: tuple[Values, Values] = ({}, {**problem.covariates, **shared})
-        mean, sd = density.population_form(model, problem, *given)
-        form = -0.5 * jnp.square((jax.lax.stop_gradient(u) - mean) / sd).sum(axis=0)
+        z = density.population_form(model, problem, *given).standardise(jax.lax.stop_gradient(u))
+        form = -0.5 * jnp.square(z).sum(axis=0)
         total = density.participant_terms(model, problem, *given, u)
         return (total - form).sum(), total
 
@@ -138,31 +155,32 @@ def count_parameters(model: Model, problem: Problem) -> int:
 def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Approximation:
     """The approximation reached from a start, where ``u`` has a row for each participant."""
     prior_sd = prior_form(model, problem.constants)[1][None]
-    mean, sd = population_form(model, problem, g)
-    shared, own = independent(g[None], FIRST_WIDTH * prior_sd), independent(u, FIRST_WIDTH * sd)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=mean.size)
+    people = population_form(model, problem, g)
+    shared = independent(g[None], FIRST_WIDTH * prior_sd)
+    own = Normals(u, FIRST_WIDTH * people.root, 0 * u)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=u.size)
     shared_pace, own_pace = Pace(1, reach=1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
-        own, slopes, _ = _improve(_participants(model, problem, g), own, sd, own_pace)
+        own, slopes, _ = _improve(_participants(model, problem, g), own, people.root, own_pace)
         # Nobody is wider than the population, so that the frame holds for any population.
-        inverse = np.linalg.inv(own.root / sd[..., None])
-        precision = _clip(inverse.mT @ inverse, 1, MAX_PRECISION) / (
-            sd[:, :, None] * sd[:, None, :]
-        )
+        inverse, back = np.linalg.solve(own.root, people.root), np.linalg.inv(people.root)
+        precision = back.mT @ _clip(inverse.mT @ inverse, 1, MAX_PRECISION) @ back
         frame = Frame(
             centre=g,
             root=np.eye(len(g)),
             shared_skew=np.zeros(len(g)),
-            curvature=_people_last(precision - _diagonal(sd**-2)),
-            pull=_people_last(np.matvec(precision, own.centre) - mean / sd**2),
-            coupling=-slopes[:, mean.shape[1] :].transpose(2, 0, 1),
+            curvature=_people_last(precision - people.precision),
+            pull=_people_last(
+                np.matvec(precision, own.centre) - np.matvec(people.precision, people.mean)
+            ),
+            coupling=-slopes[:, u.shape[1] :].transpose(2, 0, 1),
             own_skew=_people_last(own.skew),
         )
         marginal = _marginal(model, problem, frame, signs)
-        shared, _, value = _improve(marginal, shared, prior_sd, shared_pace)
+        shared, _, value = _improve(marginal, shared, _diagonal(prior_sd), shared_pace)
 
         g = shared.centre[0]
-        mean, sd = population_form(model, problem, g)
+        people = population_form(model, problem, g)
         own = participants_given(model, problem, frame, g)
         frame = frame._replace(
             centre=g,
@@ -177,11 +195,11 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
 
 def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarray) -> Normals:
     """The frame's normal for each participant at ``g``."""
-    mean, sd = population_form(model, problem, g)
-    precision = np.moveaxis(frame.curvature, -1, 0) + _diagonal(sd**-2)
-    pull = frame.pull - frame.coupling @ (g - frame.centre)
-    root = _root(precision)
-    return Normals(np.matvec(root @ root.mT, pull.T + mean / sd**2), root, frame.own_skew.T)
+    people = population_form(model, problem, g)
+    precision = people.precision
+    pull = (frame.pull - frame.coupling @ (g - frame.centre)).T + np.matvec(precision, people.mean)
+    root = _root(np.moveaxis(frame.curvature, -1, 0) + precision)
+    return Normals(np.matvec(root @ root.mT, pull), root, frame.own_skew.T)
 
 
 @Program
@@ -229,7 +247,7 @@ def _participants(model: Model, problem: Problem, g: np.ndarray) -> Probe:
 def _improve(
     probe: Probe, normals: Normals, widest: np.ndarray, pace: Pace
 ) -> tuple[Normals, np.ndarray, np.ndarray]:
-    """One Newton step for every block, none left wider than the SDs in ``widest``.
+    """One Newton step for every block, none left wider than the roots in ``widest``.
 
     For each of some points, ``probe`` gives a value and a gradient per block, and may append more
     to the gradient. Returns the new normals,
@@ -256,15 +274,15 @@ def _improve(
 
     # In the old normal's coordinates, where a wild probe can be kept from doing lasting harm.
     whitened = _clip(-root.mT @ slopes[:, :size] @ root, *WIDTH_CHANGE)
-    inverse = np.linalg.inv(root) * widest[:, None, :]
+    inverse = np.linalg.solve(root, widest)
     whitened[~sound] = np.eye(size) / FIRST_WIDTH**2
-    new_root = widest[..., None] * _root(_clip(inverse.mT @ whitened @ inverse, 1, MAX_PRECISION))
+    new_root = widest @ _root(_clip(inverse.mT @ whitened @ inverse, 1, MAX_PRECISION))
 
     # The gradient averaged over the normal vanishes at its mean. The tilt is what averaging adds.
     tilt = bends.sum(axis=-1) / 2
     tilt /= np.fmax(np.abs(np.vecmat(tilt, root)).max(axis=1, keepdims=True) / MAX_TILT, 1)
     step = np.matvec(new_root @ new_root.mT, gradient + tilt)
-    step /= np.fmax(np.abs(step / widest).max(axis=1, keepdims=True) / pace.reach, 1)
+    step /= np.fmax(np.abs(np.linalg.solve(widest, step[..., None])).max(axis=1) / pace.reach, 1)
     rate = pace.update(_change(normals, Normals(centre + step, new_root, normals.skew)))[:, None]
     centre, value = _line_search(probe, centre, value, rate * step, tilt)
     new_root = (1 - rate[..., None]) * root + rate[..., None] * new_root

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.diagnostics import summarise
+from cogfit.engine.ensemble import EnsembleSampler
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.samplers import HamiltonianSampler, MixtureSampler, Sampler
 from cogfit.verdict import FULL, Standard, Verdict, judge
@@ -28,6 +29,7 @@ LADDER: tuple[Callable[[Job], Sampler], ...] = (
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.9, warm_up=12),
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.99, warm_up=12),
 )
+MIXED_LADDER: tuple[Callable[[Job], Sampler], ...] = (partial(EnsembleSampler, size=32),)
 
 
 class Run(NamedTuple):
@@ -60,7 +62,7 @@ def sample(job: Job, draws: int | None, interval: float, standard: Standard = FU
     room = job.room(first)
     cap = draws or min(MAX_DRAWS // job.chains, room)
     best: list[Run] = []
-    for method in LADDER:
+    for method in MIXED_LADDER if job.model.mixed else LADDER:
         if (sampler := method(job)).warm_up():
             run = _run(sampler, first, cap, interval, standard)
             best = [max([*best, run], key=lambda run: run.merit)]
@@ -77,7 +79,7 @@ def _run(sampler: Sampler, wanted: int, cap: int, interval: float, standard: Sta
         job.progress("Checking convergence", 0, 1)
         table = summarise(draws.arrays, interval)
         verdict = judge(table, int(draws.stats["diverging"].sum()), job.chains, wanted, standard)
-        run = Run(draws, table, verdict, sampler.name, len(job.landscape.modes))
+        run = Run(draws, table, verdict, sampler.name, sampler.modes)
         hopeless = verdict.divergences or run.costly or (run.slow and not sampler.patient)
         if verdict.converged or hopeless or wanted >= cap:
             return run

@@ -49,14 +49,14 @@ class Landscape(NamedTuple):
 def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscape:
     """Fit a frame from the middle of the prior, and wherever a climb from elsewhere ends anew."""
     g_mean, g_sd = prior_form(model, problem.constants)
-    u_mean, u_sd = population_form(model, problem, g_mean)
+    u_mean, u_sd, _ = population_form(model, problem, g_mean)
     found = _refined(model, problem, g_mean, u_mean)
     climb = Climber(model, problem, found[0]).new_top if found else lambda *start: start
 
     count = 4 if len(g_mean) + u_mean.shape[1] > 10 else 8  # Fewer where each costs more.
     g_offsets, u_offsets = _scatter(rng, count, g_mean.shape), _scatter(rng, count, u_mean.shape)
     for g, offsets in zip(g_mean + g_sd * g_offsets, u_offsets, strict=True):
-        mean, sd = population_form(model, problem, g)
+        mean, sd, _ = population_form(model, problem, g)
         if elsewhere := climb(g, mean + offsets * sd):
             for new in _refined(model, problem, *elsewhere):
                 if not any(_same(known, new, np.asarray(problem.real)) for known in found):

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
+from cogfit.links import Linked
 from cogfit.model import Distributions, Values
 
 VAGUE_SD = 2.0
@@ -26,6 +27,10 @@ def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, 
     parts = jax.lax.split(free, [math.prod(shape) for shape in shapes]) if shapes else []
     for (name, distribution), shape, flat in zip(distributions.items(), shapes, parts, strict=True):
         part = flat.reshape(shape)
+        if isinstance(distribution, Linked):
+            values[name] = distribution.link.forward(part)
+            total += distribution.free.log_prob(part).sum()
+            continue
         if _bounded(distribution):
             part, log_slopes = _probit_to_logit(part)
             total += log_slopes.sum()
@@ -40,6 +45,9 @@ def unconstrain(distributions: Distributions, values: Values) -> jax.Array:
     """The inverse of ``constrain``. A value that was rounded onto a bound is moved just inside."""
     parts = [jnp.zeros(0)]
     for name, distribution in distributions.items():
+        if isinstance(distribution, Linked):
+            parts.append(distribution.link.inverse(values[name].astype(float)).ravel())
+            continue
         part = dist.biject_to(distribution.support).inv(values[name].astype(float))
         if _bounded(distribution):
             logit = jnp.clip(jnp.nan_to_num(part), -MAX_LOGIT, MAX_LOGIT)
@@ -77,11 +85,17 @@ def _probit_to_logit(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def _free_shape(distribution: dist.Distribution) -> tuple[int, ...]:
+    if isinstance(distribution, Linked):
+        return distribution.free.shape()
     return dist.biject_to(distribution.support).inverse_shape(distribution.shape())
 
 
 def _like(distribution: Any) -> tuple[Any, Any]:
     match distribution:
+        case Linked():
+            return _like(distribution.free)
+        case dist.ZeroSumNormal():
+            return 0.0, distribution.scale
         case dist.ExpandedDistribution() | dist.Independent():
             return _like(distribution.base_dist)
         case (

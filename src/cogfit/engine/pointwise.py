@@ -11,8 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from cogfit.engine.density import each
-from cogfit.engine.parameters import constrain, normal_form, unconstrain
+from cogfit.engine.density import each, localised, one_person, worked_out
+from cogfit.engine.parameters import normal_form, unconstrain
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import cast, filled_trials, padded
 from cogfit.model import Model, Prepared, Values
@@ -82,6 +82,9 @@ def _terms(
     fixed = jax.tree.map(partial(cast, dtype=model.dtype), fixed)
 
     def sequence(draw: Values) -> list[jax.Array]:
+        more = worked_out(model, {**fixed, **draw})
+        draw = {**draw, **jax.tree.map(partial(cast, dtype=model.dtype), more)}
+
         def step(state: Values, trial: Values) -> tuple[Values, list[jax.Array]]:
             now = {**fixed, **draw, **state}
             found = model.observe(now, trial)
@@ -98,8 +101,8 @@ def _terms(
 def _free(model: Model, fixed: Values, draws: Values) -> Any:
     def one(draw: Values) -> Any:
         given = {**fixed, **jax.tree.map(partial(cast, dtype=float), draw)}
-        population = model.population(given)
-        g, u = unconstrain(model.priors(fixed), given), unconstrain(population, given)
+        population = model.population(localised(model, given))
+        g, u = unconstrain(model.shared(fixed), given), unconstrain(population, given)
         return g, u, *normal_form(population)
 
     return each(one)(draws)
@@ -108,4 +111,4 @@ def _free(model: Model, fixed: Values, draws: Values) -> Any:
 @Program
 def _own(model: Model, fixed: Values, draws: tuple[Values, jax.Array]) -> Any:
     shared, u = jax.tree.map(partial(cast, dtype=float), draws)
-    return each(lambda shared, u: constrain(model.population({**fixed, **shared}), u))(shared, u)
+    return each(lambda shared, u: one_person(model, {**fixed, **shared}, u))(shared, u)

@@ -48,6 +48,11 @@ class Sampler(ABC):
         self.rngs = job.rng.spawn(job.chains)
         self.kept: list[list[Draws]] = [[] for _ in range(job.chains)]
 
+    @property
+    def modes(self) -> int:
+        """How many modes were found before sampling."""
+        return len(self.job.landscape.modes)
+
     @abstractmethod
     def warm_up(self) -> bool:
         """Tune the method. False if it does not suit this posterior."""

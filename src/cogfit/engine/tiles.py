@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from cogfit.engine.program import on_device
@@ -23,6 +24,17 @@ class Tiles(NamedTuple):
     owner: Any
     trials: dict[str, Any]
     counted: dict[str, Any]
+
+    @property
+    def width(self) -> int:
+        return next(iter(self.counted.values())).shape[-1]
+
+    def widened(self, width: int) -> "Tiles":
+        """The same with more columns, in which nothing counts."""
+        columns = np.minimum(np.arange(width), self.width - 1)
+        wide = jax.tree.map(lambda x: x[..., columns], self)
+        real = np.arange(width) < self.width
+        return wide._replace(counted={name: x & real for name, x in wide.counted.items()})
 
 
 class Problem(NamedTuple):
@@ -59,8 +71,11 @@ def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:
     return {name: cast(values, dtype) for name, values in trials.items()}
 
 
-def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
-    """Lay out the data. For a learner, each participant is one column."""
+def pack(model: Model, prepared: Prepared, dtype: type, widths: Sequence[int] = ()) -> Problem:
+    """Lay out the data. For a learner, each participant is one column.
+
+    Studies cut short from one design share compiled code if they are given its tiles' ``widths``.
+    """
     people = len(prepared.participants)
     slots = np.arange(padded(people))
     trials = filled_trials(prepared, dtype)
@@ -76,6 +91,9 @@ def pack(model: Model, prepared: Prepared, dtype: type) -> Problem:
             _tile(trials, {name: counted[name]}, prepared.owner, np.flatnonzero(seen))
             for name, seen in observed.items()
         ]
+    if len(widths) == len(tiles) and not model.learns:
+        eighths = max(-(-8 * t.width // full) for t, full in zip(tiles, widths, strict=True))
+        tiles = [t.widened(-(-eighths * full // 8)) for t, full in zip(tiles, widths, strict=True)]
     covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}
     return on_device(
         Problem(

@@ -5,7 +5,13 @@
 
 from cogfit.plots.answers import answers_by_participant, answers_by_stimulus, rmsd
 from cogfit.plots.checks import by_trial, histograms, missingness, quantile_quantile, residuals
-from cogfit.plots.gaze import forest, information_measures, populations, predictor_correlations
+from cogfit.plots.gaze import (
+    curves,
+    forest,
+    information_measures,
+    populations,
+    predictor_correlations,
+)
 from cogfit.plots.gcm import (
     attention_by_group,
     category_structure,
@@ -23,6 +29,7 @@ __all__ = [
     "attention_by_group",
     "by_trial",
     "category_structure",
+    "curves",
     "elpd_differences",
     "forest",
     "histograms",

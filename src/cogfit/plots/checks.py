@@ -26,7 +26,7 @@ type Cohorts = Sequence[str] | None
 def chosen(table: pd.DataFrame, cohorts: Cohorts) -> tuple[pd.DataFrame, str | None]:
     """The rows for everybody and for some cohorts, and a note if others are left out."""
     present = list(table["cohort"].unique())
-    if cohorts is not None:
+    if cohorts is not None and len(present) > 1:
         names = [cohorts] if isinstance(cohorts, str) else cohorts
         return table[table["cohort"].isin([one_of("cohort", c, present) for c in names])], None
     others = len(present) - 1

@@ -81,6 +81,21 @@ def populations(fit: Fit) -> Figure:
     return figure
 
 
+@plot("Effects that bend")
+def curves(fit: Fit) -> Figure:
+    """Each spline for the typical infant, with its interval, about its own mean."""
+    groups = fit.table("curves").groupby("parameter", sort=False)
+    figure, axes = panels(len(groups), 3, 2.2)
+    for ax, (name, rows) in zip(axes, groups, strict=True):
+        ax.fill_between(
+            rows["value"], rows["lower"], rows["upper"], color=style.SKY, alpha=0.4, lw=0
+        )
+        ax.plot(rows["value"], rows["mean"], color=style.BLUE)
+        ax.set(title=label(name), xlabel=spoken(rows["predictor"].iloc[0]))
+        ax.set_ylabel(rows["unit"].iloc[0].split(",")[0])
+    return figure
+
+
 @plot("What the ideal learner makes of a sequence")
 def information_measures(fit: Fit) -> Figure:
     """The three measures along the longest sequence in the data, beside their mean over all
@@ -90,7 +105,10 @@ def information_measures(fit: Fit) -> Figure:
     mine = sequence == np.bincount(sequence).argmax()
     figure, axes = panels(len(MEASURES), 3, 2.0)
     for ax, name in zip(axes, MEASURES, strict=True):
-        values, trial = pd.Series(prepared.unscaled(name)), trials["trial"]
+        values, trial = (
+            pd.Series(prepared.unscaled(name)[prepared.as_given]),
+            trials["trial"],
+        )
         ax.plot(values.groupby(trial).mean(), color=style.GREY, label="mean of all sequences")
         ax.plot(trial[mine], values[mine], "o-", color=style.BLUE, label="one sequence")
         ax.set(xlabel="trial", ylabel=f"{spoken(name)} (bits)")
@@ -108,7 +126,9 @@ def predictor_correlations(fit: Fit) -> Figure:
     the diagonal, and by ranks above it. Where two predictors correlate strongly, the data say
     little about which of them has the effect."""
     prepared = fit.itemised
-    table = pd.DataFrame({name: prepared.trials[name] for name in prepared.scaling}).round(9)
+    table = pd.DataFrame(
+        {name: prepared.trials[name] for name in prepared.scaling if name in prepared.trials}
+    ).round(9)
     linear, ranked = (
         (x - x.groupby(prepared.owner).transform("mean")).corr() for x in (table, table.rank())
     )

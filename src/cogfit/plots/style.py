@@ -107,6 +107,8 @@ def plot(title: str) -> Callable[[Callable[..., Figure]], Plot]:
 
 def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
     """Axes in reading order. ``height`` is each row's."""
+    if not count:
+        raise InputError("There is nothing to draw. Ask for at least one.")
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(WIDTH, 0.3 + rows * height), layout="constrained")

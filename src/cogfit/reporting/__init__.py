@@ -13,12 +13,14 @@ from cogfit import files, plots
 from cogfit.plots.style import Figure, Plot
 from cogfit.progress import Progress, progress_bar
 from cogfit.reporting import tables
-from cogfit.reporting.methods import methods, priors
+from cogfit.reporting.methods import methods
 from cogfit.result import Fit
 from cogfit.settings import one_of
 from cogfit.workflow import psis
 from cogfit.workflow.checks import check
 from cogfit.workflow.leave_out import loo
+from cogfit.workflow.power_scaling import prior_sensitivity
+from cogfit.workflow.prior_table import priors
 from cogfit.workflow.study import check_fit
 
 FORMATS = ("pdf", "png", "svg")
@@ -88,6 +90,7 @@ def _steps(fit: Fit, show: Progress) -> tuple[dict[str, Any], list[tuple[str, Pl
     results["prior"] = check(fit, prior=True)
     if fit.verdict.chains * fit.verdict.draws >= psis.MIN_DRAWS:
         results["loo"] = loo(fit, refits=0, progress=show)
+        results["sensitivity"] = prior_sensitivity(fit)
     return results, [
         (section, plot)
         for section, result in results.items()
@@ -114,7 +117,7 @@ def _page(results: dict[str, Any], drawn: dict[str, list[Drawn]]) -> str:
         figures=drawn,
         tables=tables,
         description=fit.model.describe(),
-        priors=priors(fit),
+        priors=tables.table(priors(fit), 3),
         methods=methods(fit, results["check"], "loo" in results),
         min_draws=psis.MIN_DRAWS,
         version=version("cogfit"),

@@ -1,16 +1,9 @@
-"""The priors and the methods paragraph, both worked out from the fit so that they cannot drift."""
+"""The methods paragraph, worked out from the fit so that it cannot drift."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from cogfit.reporting.tables import Table, table
 from cogfit.result import Fit
-from cogfit.values import distributions
-from cogfit.verdict import ApproximationVerdict
-from cogfit.words import number
+from cogfit.verdict import TOLERANCE, ApproximationVerdict
 from cogfit.workflow.checks import Check
 
 REFERENCES = {
@@ -19,6 +12,10 @@ REFERENCES = {
     "Hoffman & Gelman, 2014": "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: "
     "Adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
     "Research, 15.",
+    "Kallioinen et al., 2024": "Kallioinen, N., Paananen, T., Bürkner, P.-C., & Vehtari, A. "
+    "(2024). Detecting and diagnosing prior and likelihood sensitivity with power-scaling. "
+    "Statistics and Computing, 34.",
+    "Neal, 2003": "Neal, R. M. (2003). Slice sampling. The Annals of Statistics, 31(3).",
     "Kucukelbir et al., 2017": "Kucukelbir, A., Tran, D., Ranganath, R., Gelman, A., & Blei, D. M. "
     "(2017). Automatic differentiation variational inference. Journal of Machine Learning "
     "Research, 18(14), 1-45.",
@@ -33,11 +30,11 @@ REFERENCES = {
     "convergence of MCMC. Bayesian Analysis, 16(2).",
 }
 KERNELS = {
+    "ensemble": "slice sampling (Neal, 2003) over pools of values for each participant",
     "mixture": "independence sampling from a fitted mixture (Tierney, 1994)",
     "rotation": "Hamiltonian Monte Carlo in BlackJAX (Cabezas et al., 2024)",
     "nuts": "the No-U-Turn sampler (Hoffman & Gelman, 2014) in BlackJAX (Cabezas et al., 2024)",
 }
-ARGUMENTS = {"loc": "location", "concentration": "shape", "df": "degrees of freedom"}
 
 
 class Methods(NamedTuple):
@@ -61,8 +58,9 @@ def methods(fit: Fit, check: Check, left_out: bool) -> Methods:
         sentences.append(
             f"The posterior was approximated by {verdict.steps:,} steps of {kind}automatic "
             f"differentiation variational inference (Kucukelbir et al., 2017){space}, and compared "
-            "with a brief run of Markov chain Monte Carlo. The largest differences were "
-            f"{abs(verdict.mean_error):.2f} SD in a mean and {abs(verdict.sd_error):.0%} in an SD."
+            "with a brief run of Markov chain Monte Carlo. Beyond Monte Carlo error, "
+            f"{verdict.share_off:.1%} of quantities differed by over {TOLERANCE} SD in the mean or "
+            f"{TOLERANCE:.0%} in the SD."
         )
     else:
         kernel = fit.tree.attrs["kernel"]
@@ -71,7 +69,7 @@ def methods(fit: Fit, check: Check, left_out: bool) -> Methods:
             f"The posterior was sampled by {KERNELS[kernel]}, with "
             f"{verdict.chains} x {verdict.draws:,} draws after warm-up. The largest R-hat was "
             f"{verdict.r_hat:.3f} and the smallest effective sample size {verdict.ess:,.0f} "
-            f"(Vehtari et al., 2021){diverged * (kernel != 'mixture')}."
+            f"(Vehtari et al., 2021){diverged * (kernel in ('rotation', 'nuts'))}."
         )
     loo = ", and by leave-one-out cross-validation (Vehtari et al., 2017)" if left_out else ""
     sentences += [
@@ -79,32 +77,9 @@ def methods(fit: Fit, check: Check, left_out: bool) -> Methods:
         f"Estimates are posterior means with {fit.interval * 100:g}% highest-density intervals.",
         f"The model was checked against {check.simulations} data sets simulated from the "
         f"posterior{loo}.",
+        "Sensitivity to the priors was assessed by power scaling (Kallioinen et al., 2024)."
+        * left_out,
     ]
     text = " ".join(filter(None, sentences))
     cited = [entry for citation, entry in REFERENCES.items() if citation in text]
     return Methods(text, sorted([*description.references, *cited]))
-
-
-def priors(fit: Fit) -> Table:
-    """Each parameter's distribution. A population's arguments are named where they are shared."""
-    (prior, population, shared), (_, other, _) = (
-        distributions(fit.model, fit.itemised, shift) for shift in (0.3, 0.7)
-    )
-    rows = [(name, "shared", _written(d, d, {})) for name, d in prior.items()]
-    rows += [(n, "each participant", _written(d, other[n], shared)) for n, d in population.items()]
-    return table(pd.DataFrame(rows, columns=["parameter", "level", "distribution"]), 3)
-
-
-def _written(distribution: Any, other: Any, shared: Mapping[str, Any]) -> str:
-    """``other`` is the same distribution under other shared values than ``shared``."""
-    if not distribution.arg_constraints and hasattr(distribution, "base_dist"):
-        return _written(distribution.base_dist, other.base_dist, shared)
-    arguments = []
-    for key in distribution.arg_constraints:
-        value = np.asarray(getattr(distribution, key), float)
-        text = ", ".join(map(number, np.unique(value) if np.ptp(value) == 0 else value.ravel()))
-        if not np.array_equal(value, getattr(other, key)):
-            same = (name for name, x in shared.items() if np.array_equal(x, value))
-            text = next(same, "a function of the shared parameters")
-        arguments.append(f"{ARGUMENTS.get(key, key)} = {text}")
-    return f"{type(distribution).__name__}({', '.join(arguments)})"

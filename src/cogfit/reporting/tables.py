@@ -1,6 +1,7 @@
 """Results as the page's tables, whose cells are text."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,9 +10,11 @@ from cogfit.result import Fit
 from cogfit.words import number, spoken
 from cogfit.workflow.checks import Check
 from cogfit.workflow.leave_out import Loo
+from cogfit.workflow.result import StepResult
 
 MOST_ROWS = 500
-MOST_COLUMNS = 8
+MOST_COLUMNS = 10
+OTHERS = {"effects": "Effects in the data's units", "contrasts": "Contrasts"}
 
 
 class Table(NamedTuple):
@@ -39,36 +42,64 @@ def _as_precise_as(value: float, sd: float) -> str:
     return f"{value:z,.{max(decimals, 0)}f}" if decimals < 9 else f"{value:.3g}"
 
 
-def shared(fit: Fit) -> Table:
-    """The parameters that participants share."""
-    rows = fit.summary()
+def _estimates(fit: Fit, rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     mean, sd, lower, upper = (
         list(map(_as_precise_as, rows[name], rows["sd"]))
         for name in ("mean", "sd", "lower", "upper")
     )
-    shown = rows[["parameter"]].assign(mean=mean, SD=sd)
-    shown[f"{fit.interval * 100:g}% interval"] = list(map("{} to {}".format, lower, upper))
+    interval = {f"{fit.interval * 100:g}% interval": list(map("{} to {}".format, lower, upper))}
+    return rows[labels].assign(mean=mean, SD=sd, **interval)
+
+
+def shared(fit: Fit) -> Table:
+    """The parameters that participants share."""
+    rows = fit.summary()
+    shown = _estimates(fit, rows, ["parameter"])
     if fit.method == "mcmc":
         shown["ESS"] = rows[["ess_bulk", "ess_tail"]].min(axis=1)
         shown["R-hat"] = rows["r_hat"].map("{:.3f}".format, na_action="ignore")
     return table(shown, 1)
 
 
+def others(fit: Fit) -> Iterator[tuple[str, Table]]:
+    """Effects and contrasts on their natural scale, each with its title."""
+    for name, title in OTHERS.items():
+        if name in fit.table_names:
+            rows = fit.table(name)
+            labels = list(rows.select_dtypes(exclude="number").columns)
+            yield title, table(_estimates(fit, rows, labels), len(labels))
+
+
 def participants(fit: Fit) -> Table:
     """A row for each participant, with the mean and the interval of each score or parameter."""
-    rows, keys = fit.participants(), ["cohort", "participant"]
-    names = list(fit.model.scores or rows["parameter"].unique())[:MOST_COLUMNS]
-    shown = rows[keys].drop_duplicates().reset_index(drop=True)
-    for name in names:
-        mine = rows[rows["parameter"] == name].head(MOST_ROWS).reset_index(drop=True)
-        ends = [map(_as_precise_as, mine[x], mine["sd"]) for x in ("mean", "lower", "upper")]
+    rows, shown = fit.elements.query(f"0 <= person < {MOST_ROWS}"), fit.itemised.participants
+    shown = shown.assign(level=fit.itemised.level) if fit.itemised.by else shown.copy()
+    count, labels = min(len(shown), MOST_ROWS), shown.shape[1]
+    # Each element has a run of rows, one for each participant.
+    runs = [rows.iloc[start : start + count] for start in range(0, len(rows), count)]
+    scores = [run for run in runs if run["parameter"].iloc[0].split("[")[0] in fit.model.scores]
+    for run in (scores or runs)[:MOST_COLUMNS]:
+        name, level = run["parameter"].iloc[0], fit.itemised.level[0]
+        name = name.removesuffix(f"[{level}]").replace(f",{level}]", "]")
+        ends = [map(_as_precise_as, run[x], run["sd"]) for x in ("mean", "lower", "upper")]
         shown[spoken(name)] = pd.Series(map("{} ({} to {})".format, *ends))
-    return table(shown, len(keys))
+    return table(shown if runs else shown[:0], labels)
+
+
+def sensitivity(result: StepResult) -> Table:
+    """Each estimate's sensitivity to the prior and to the likelihood, the highest first."""
+    rows = result.summary().sort_values("prior", ascending=False, kind="stable")
+    labels = [x for x in ("cohort", "participant", "parameter", "diagnosis") if rows[x].any()]
+    return table(rows[[*labels, "prior", "likelihood"]].round(3), len(labels))
 
 
 def scaling(fit: Fit) -> Table:
     """The centre and the spread of each standardised column."""
-    rows = [(spoken(name), *scale) for name, scale in fit.scaling.items()]
+    rows = [
+        (spoken(name), *scale)
+        for name, scale in fit.scaling.items()
+        if scale.centre and "term " not in name and " range" not in name
+    ]
     return table(pd.DataFrame(rows, columns=["column", "mean", "SD"]), 1)
 
 

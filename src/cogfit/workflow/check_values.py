@@ -56,7 +56,8 @@ def check_values(replicas: Replicas, outcome: str, limits: tuple[float, float] |
         tests = replicas.test(np.column_stack(list(statistics.values())))
         yield "summary", where | {"statistic": list(statistics)} | tests
 
-    for cohort, rows in replicas.cohorts(np.full(len(seen), not seen.all())):
+    eligible = prepared.eligible.get(outcome, np.ones_like(seen))
+    for cohort, rows in replicas.cohorts(eligible & (eligible & ~seen).any()):
         for predictor, (codes, centres) in bins.items():
             found, sizes, gaps = group_sums(1.0 * ~seen[None, rows], codes[rows])
             place = {"predictor": predictor, "value": centres[found], "trials": sizes}

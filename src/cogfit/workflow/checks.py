@@ -20,7 +20,7 @@ from cogfit.words import number, spoken
 from cogfit.workflow.check_tallies import check_tallies
 from cogfit.workflow.check_values import check_pairs, check_values
 from cogfit.workflow.replicas import EVERYBODY, Replicas
-from cogfit.workflow.result import StepResult
+from cogfit.workflow.result import UNTRUSTED, StepResult
 from cogfit.workflow.study import Study
 from cogfit.workflow.truth import Truth
 
@@ -42,6 +42,7 @@ class Check(StepResult):
     prior: bool
     simulations: int
     interval: float
+    fit_trusted: bool
 
     @property
     def passed(self) -> bool:
@@ -53,6 +54,12 @@ class Check(StepResult):
         failed = self._tables["summary"]["failed"]
         source = f"{self.simulations} data sets simulated from the "
         source += "prior" if self.prior else "posterior"
+        beyond = self._tables["summary"]["p"].isin((0, 1)).sum()
+        if self.passed and beyond > 1 + 0.05 * len(failed):
+            return (
+                f"The data lie at the edge of {source}: {beyond} of {len(failed)} statistics are "
+                "outside all of them, though none by much against their spread."
+            )
         if self.passed:
             return f"The data look like {source}, in all {len(failed)} statistics checked."
         fault = "The priors and the model together rule out" if self.prior else "The model misses"
@@ -63,6 +70,8 @@ class Check(StepResult):
 
     def findings(self) -> list[str]:
         summary, sentences = self._tables["summary"], [self.headline()]
+        if not self.fit_trusted:
+            sentences.insert(0, UNTRUSTED)
         impossible = summary["statistic"] == "share of impossible values"
         whole = summary["cohort"] == EVERYBODY
         for outcome, rows in summary[summary["failed"] & ~impossible].groupby(
@@ -151,7 +160,8 @@ def check(
     study = Study.of(subject, data)
     prior = prior or study.fit is None
     seed = pick_seed(study.fit.seed if study.fit and seed is None else seed)
-    replicas = Replicas.simulate(study, Truth(study, "prior" if prior else "draw"), seed)
+    truth = Truth(study, "prior" if prior else "draw")
+    replicas = Replicas.simulate(study, truth, seed)
     prepared, limits = study.prepared, study.model.limits
     numbers = [name for name in prepared.outcomes if prepared.trials[name].ndim == 1]
     parts = [
@@ -169,4 +179,6 @@ def check(
     summary = tables["summary"]
     far = summary["z"].abs() > -ndtri(FALSE_ALARMS / 2 / len(summary))
     summary["failed"] = far & summary["p"].isin((0, 1))
-    return Check({"summary": summary, **tables}, prior, len(replicas), study.interval)
+    return Check(
+        {"summary": summary, **tables}, prior, len(replicas), study.interval, truth.trusted
+    )

@@ -60,6 +60,8 @@ class Integrator:
             return self._sums(units, mine(posterior, person, 16 * DRAWS))[1]
         draws = mine(posterior, person, DRAWS)
         g, u, mean, sd = (x.T for x in self.pointwise.free(person, draws))
+        signs = (np.abs(u) == 1).all(axis=0)  # Of a yes or no, a fit keeps only the sign.
+        u = np.where(signs, u * np.abs(rng.normal(size=u.shape)), u)
         proposal = self._proposal(person, g, mean, sd)
         points = np.concatenate([u[..., None], proposal.sample(rng, POINTS - 1)], axis=2)
         shared = {name: draws[name].repeat(POINTS, axis=-1) for name in posterior.shared}
@@ -97,7 +99,9 @@ class Integrator:
         middle = fitted_g.mean(axis=0)
         slopes = np.linalg.lstsq((fitted_g - middle)[:, used], u - u.mean(axis=0))[0]
         residuals = u - u.mean(axis=0) - (fitted_g - middle)[:, used] @ slopes
-        covariance = residuals.T @ residuals / len(u) + 1e-12 * np.eye(u.shape[1])
+        covariance = residuals.T @ residuals / len(u) + np.diag(
+            1e-12 + (np.abs(u) == 1).all(axis=0)
+        )
         near = u.mean(axis=0) + (g - middle)[:, used] @ slopes
 
         centres, roots = [], []

@@ -29,7 +29,7 @@ from cogfit.settings import one_of, whole
 from cogfit.verdict import BRIEF
 from cogfit.workflow import psis
 from cogfit.workflow.integration import Integrator, Unit, mine
-from cogfit.workflow.result import StepResult
+from cogfit.workflow.result import UNTRUSTED, StepResult
 from cogfit.workflow.study import Study, check_fit
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Loo(StepResult):
         else:
             sentences.append(f"All {len(table):,} estimates are reliable.")
         if not self.fit_trusted:
-            sentences.append("The fit itself is not to be trusted, so neither are these figures.")
+            sentences.append(UNTRUSTED)
         return sentences
 
     def figures(self) -> Sequence[Plot]:

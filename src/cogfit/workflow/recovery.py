@@ -22,7 +22,7 @@ from cogfit.progress import Progress, progress_bar
 from cogfit.result import Fit
 from cogfit.settings import Method, pick_seed, share, whole
 from cogfit.verdict import BRIEF
-from cogfit.workflow.result import StepResult
+from cogfit.workflow.result import UNTRUSTED, StepResult
 from cogfit.workflow.simulation import replicate
 from cogfit.workflow.study import Study, as_draws
 from cogfit.workflow.truth import Truth, TruthSource
@@ -44,10 +44,15 @@ class Recovery(StepResult):
 
     heading: str
     interval: float
+    fit_trusted: bool
 
     @property
     def trusted(self) -> bool:
-        """Whether at least 95% of the refits converged."""
+        """Whether any fit behind the truth is trusted, and at least 95% of the refits converged."""
+        return self.fit_trusted and self._converged
+
+    @property
+    def _converged(self) -> bool:
         return bool((~self._tables["replicates"]["converged"]).mean() <= FAILURES_ALLOWED)
 
     def findings(self) -> list[str]:
@@ -56,7 +61,8 @@ class Recovery(StepResult):
         sentences = [self.heading, "Every refit converged."]
         if failed:
             sentences[1] = f"{failed} of {len(runs)} refits did not converge; all are counted."
-            sentences[1] += "" if self.trusted else " That is too many to trust these figures."
+            sentences[1] += "" if self._converged else " That is too many to trust these figures."
+        sentences += [UNTRUSTED] * (not self.fit_trusted)
         error = f" (standard error {runs['coverage'].sem():.1%})" if len(runs) > 1 else ""
         sentences.append(
             f"The {self.interval * 100:g}% intervals hold the truth {runs['coverage'].mean():.1%} "
@@ -75,7 +81,7 @@ class Recovery(StepResult):
                     f"{str(score).replace('_', ' ').capitalize()}: on average "
                     f"{rows['either'].mean():.1f} participants are counted (from "
                     f"{rows['either'].min()} to {rows['either'].max()}), "
-                    f"{rows['wrong_sign'].mean():.1f} of them with the wrong sign."
+                    f"{rows['wrong_sign'].mean():.1f} of them with the wrong sign or a true zero."
                 )
         return sentences
 
@@ -114,9 +120,10 @@ def recover(
     """
     study, seed = Study.of(subject, data), pick_seed(seed)
     if method is None and study.fit and study.fit.method == "advi":
-        method = "advi"
+        method, record = "advi", study.fit.tree["advi"]
+        steps = steps or (None if record["converged"] else int(record["step"][-1]))
         if mean_field is None:
-            mean_field = bool(study.fit.tree["advi"]["mean_field"])
+            mean_field = bool(record["mean_field"])
     how = Method(method or "mcmc", bool(mean_field), steps)
     interval = study.interval if interval is None else share("interval", interval)
     source, replicates = Truth(study, truth), whole("replicates", replicates, 1, 100_000)
@@ -139,7 +146,7 @@ def recover(
         refits = in_parallel(one, range(replicates))
     heading = f"{study.model}: {replicates} refits by {how}, with the truth from {source}."
     tables = _tables(labels, refits, _prior_widths(study, labels, interval, seed))
-    return Recovery(tables, f"{heading} Seed {seed}.", interval)
+    return Recovery(tables, f"{heading} Seed {seed}.", interval, source.trusted)
 
 
 def _refit(
@@ -147,15 +154,16 @@ def _refit(
 ) -> Refit:
     truth, data = replicate(study, source, rng)
     prepared = study.model.prepare(data, study.prepared.scaling)
-    draws, run = _infer(Job.begin(study.model, prepared, int(rng.integers(2**63)), CHAINS), how)
+    seed, widths = int(rng.integers(2**63)), study.planned.generator.widths
+    draws, run = _infer(Job.begin(study.model, prepared, seed, CHAINS, widths=widths), how)
     values = draws.elements()
     lower, upper = short_run_interval(values, interval)
     estimates = {"truth": as_draws(truth).elements()[0], "mean": values.mean(axis=0, dtype=float)}
     counts = []
     for score, reference in study.model.scores.items():
-        apart = draws.own[score] - (draws.shared[reference][..., None] if reference else 0)
+        apart = draws.own[score] - (prepared.for_each(draws.shared[reference]) if reference else 0)
         low, high = short_run_interval(apart.reshape(len(values), -1), interval)
-        really = truth.own[score] - (truth.shared[reference] if reference else 0)
+        really = truth.own[score] - (prepared.for_each(truth.shared[reference]) if reference else 0)
         above, below = low > 0, high < 0
         wrong = above & (really <= 0) | below & (really >= 0)
         signs = {"above": above, "below": below, "either": above | below, "wrong_sign": wrong}
@@ -187,12 +195,15 @@ def short_run_interval(draws: np.ndarray, interval: float) -> np.ndarray:
 
 
 def _prior_widths(study: Study, labels: pd.DataFrame, interval: float, seed: int) -> pd.Series:
-    """By parameter, from at most 50 participants."""
+    """By parameter, from at most 50 participants. A membership has none."""
     prior, rng = Truth(study, "prior"), np.random.default_rng(seed)
     some = (labels["person"] < 50).to_numpy()
     draws = np.array([as_draws(prior(rng)).elements()[0, some] for _ in range(PRIOR_DRAWS)])
     lower, upper = short_run_interval(draws, interval)
-    return pd.Series(upper - lower).groupby(labels["parameter"].to_numpy()[some]).median()
+    names = labels["parameter"].to_numpy()[some]
+    # An interval for a yes or no has no set coverage.
+    ties = pd.Series(np.isin(draws, (0, 1)).mean(axis=0)).groupby(names).mean() > 0.2
+    return pd.Series(upper - lower).groupby(names).median().mask(ties)
 
 
 def _tables(
@@ -201,8 +212,7 @@ def _tables(
     numbers = pd.RangeIndex(1, len(refits) + 1, name="replicate")
     wide = {name: np.array([r.estimates[name] for r in refits]) for name in refits[0].estimates}
     inside = (wide["lower"] <= wide["truth"]) & (wide["truth"] <= wide["upper"])
-    # An interval for a yes-or-no quantity, such as a membership, has no set coverage.
-    wide["covered"] = np.where(np.isin(wide["truth"], (0, 1)).all(axis=0), np.nan, inside)
+    wide["covered"] = np.where(labels["parameter"].map(prior_widths).isna(), np.nan, inside)
 
     rows = []
     for name, group in labels.groupby("parameter", sort=False):

@@ -16,6 +16,8 @@ from cogfit.errors import InputError
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
 
+UNTRUSTED = "The fit itself is not to be trusted, so neither are these figures."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepResult(ABC):

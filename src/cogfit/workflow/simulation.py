@@ -10,6 +10,7 @@ import pandas as pd
 from cogfit import files
 from cogfit.data import SIMULATED, Data
 from cogfit.engine.generate import Parameters
+from cogfit.errors import InputError
 from cogfit.model import Model
 from cogfit.result import Fit
 from cogfit.settings import pick_seed
@@ -27,6 +28,8 @@ class Simulation(Data):
     def write(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write the trials as CSV, and beside them the truth and any stimuli. Returns the paths."""
         path = Path(path).expanduser().absolute()
+        if not path.suffix:
+            raise InputError(f"{path.name} has no ending. Name a file, such as simulated.csv.")
         (_, trials), *others = self.tables.items()
         beside = {**dict(others), "truth": self.truth.assign(**{SIMULATED: "yes"})}
         tables = {path.name: trials} | {f"{path.stem}_{n}.csv": t for n, t in beside.items()}
@@ -58,12 +61,13 @@ def simulate(
     values, simulated = replicate(study, source, np.random.default_rng([seed, 0]))
     table = study.table(values)[["cohort", "participant", "parameter", "value"]]
     note = f"Simulated by {study.model}, from {source}, with seed {seed}."
+    note += "" if source.trusted else " The fit behind those values is not to be trusted."
     return Simulation(simulated.kind, simulated.tables, (note,), table)
 
 
 def replicate(study: Study, truth: Truth, rng: np.random.Generator) -> tuple[Parameters, Data]:
     """True values, and data made from them."""
-    values = truth(rng)
+    values, study = truth(rng), study.planned
     outcomes, _ = study.generator.outcomes(values, rng.integers(2**63))
     tables = study.model.restore(study.data, study.prepared, outcomes, rng)
     marked = {n: t if SIMULATED in t else t.assign(**{SIMULATED: "yes"}) for n, t in tables.items()}

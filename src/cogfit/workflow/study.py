@@ -11,9 +11,9 @@ from cogfit.data import Data
 from cogfit.engine.generate import Generator, Parameters
 from cogfit.engine.job import Draws
 from cogfit.errors import InputError
-from cogfit.model import Model, Prepared
+from cogfit.model import Model, Prepared, Values
 from cogfit.result import Fit
-from cogfit.tree import engine_order, label_draws, label_elements
+from cogfit.tree import flat_draws, label_draws, label_elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,19 @@ class Study:
         if isinstance(subject, Fit) and data is None:
             return cls(subject.model, subject.data, subject.itemised, subject)
         if isinstance(subject, Model) and data is not None:
-            return cls(subject, data, subject.itemise(data), None)
+            model = subject.settle(data)
+            return cls(model, data, model.itemise(data), None)
         raise InputError(
             "Give a fit, from cogfit.fit or cogfit.load; or else a model and its data."
         )
+
+    @cached_property
+    def planned(self) -> "Study":
+        """The study as it would have run if no outcome had cut it short."""
+        data = self.model.plan(self.data, np.random.default_rng(0))
+        if data is self.data:
+            return self
+        return Study(self.model, data, self.model.itemise(data, self.prepared.scaling), None)
 
     @cached_property
     def generator(self) -> Generator:
@@ -45,11 +54,7 @@ class Study:
         """Every quantity, with the draws of all chains along its first axis."""
         if self.fit is None:
             raise InputError("This needs a posterior. Fit the model first, and give the fit.")
-        found = Parameters({}, {})
-        for array in engine_order(self.fit.tree["posterior"].to_dataset()):
-            part = found.own if "participant" in array.dims else found.shared
-            part[str(array.name)] = array.to_numpy().reshape(-1, *array.shape[2:])
-        return found
+        return flat_draws(self.fit.tree["posterior"].to_dataset())
 
     @property
     def draws(self) -> int:
@@ -76,6 +81,11 @@ def as_draws(values: Parameters) -> Draws:
     """One set of values as a chain of one draw."""
     shared, own = ({name: np.asarray(x)[None, None] for name, x in v.items()} for v in values)
     return Draws(shared, own, {})
+
+
+def as_columns(draws: Values) -> np.ndarray:
+    """Every element of every quantity as a column."""
+    return np.hstack([x.reshape(len(x), -1) for x in draws.values()]).astype(float)
 
 
 def check_fit(fit: object) -> None:

@@ -37,6 +37,11 @@ class Truth:
         given = self.study.draw(rng) if self.kind == "draw" else self.given
         return self.study.generator.complete(given, rng.integers(2**63))
 
+    @property
+    def trusted(self) -> bool:
+        """False if the values come from a fit that is not."""
+        return self.kind == "prior" or not self.study.fit or self.study.fit.verdict.trusted
+
     def __str__(self) -> str:
         return self.words
 
@@ -60,7 +65,8 @@ class Truth:
         self.words = ", and ".join([self.words, *(text for text, names in gaps.items() if names)])
         means = _means(study.posterior.shared) if study.fit else {}
         self.given = Parameters(means | shared, {n: np.moveaxis(x, 0, -1) for n, x in own.items()})
-        found = study.table(self(np.random.default_rng(0))).groupby("parameter")["value"]
+        found = _plain(study, study.table(self(np.random.default_rng(0))))
+        found = found.groupby("parameter")["value"]
         for name, value in stated.items():
             if name not in found.groups or not np.allclose(
                 found.get_group(name), value, 1e-4, 1e-6
@@ -75,6 +81,18 @@ def _means(draws: Values) -> dict[str, np.ndarray]:
     return {name: x.mean(axis=0, dtype=float) for name, x in draws.items()}
 
 
+def _plain(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """Move the level of ``by`` from the names of participants' parameters to a column."""
+    table = table.assign(level="")
+    for level in study.prepared.by.labels if study.prepared.by and "participant" in table else ():
+        names, own = table["parameter"], (table["participant"] != "") & (table["level"] == "")
+        plain = names.str.removesuffix(f"[{level}]")
+        plain = plain.mask(names.str.endswith(f",{level}]"), names.str[: -len(level) - 2] + "]")
+        table.loc[own & (plain != names), "level"] = level
+        table["parameter"] = plain.where(own, names)
+    return table
+
+
 def _read(study: Study, source: Source) -> Values:
     """A table of values by name. A row that names no participant holds for all of them."""
     if isinstance(source, str | os.PathLike) and not Path(source).expanduser().exists():
@@ -83,17 +101,19 @@ def _read(study: Study, source: Source) -> Values:
             "columns parameter and value."
         )
     sheet = open_sheet(source, LAYOUT, "the true values")
-    people = study.prepared.participants
+    people = study.prepared.participants.assign(level=study.prepared.level)
     keys = [name for name in ("cohort", "participant") if name in sheet]
     table = pd.DataFrame({name: sheet.text(name) for name in keys}, sheet.cells.index)
     table = table.assign(parameter=sheet.ids("parameter"))
     sheet.refuse(table.duplicated(), "parameter", "is given twice. Remove one of its rows.")
-    values = {}
-    for name, rows in table.assign(value=sheet.numbers("value")).groupby("parameter", sort=False):
+    values, table = {}, _plain(study, table.assign(value=sheet.numbers("value")))
+    for name, rows in table.groupby("parameter", sort=False):
         if len(rows) == 1 and (rows[keys] == "").all(axis=None):
             values[str(name)] = rows["value"].iloc[0]
             continue
-        values[str(name)] = each = people.merge(rows, "left", on=keys)["value"].to_numpy()
+        values[str(name)] = each = people.merge(rows, "left", on=[*keys, "level"])[
+            "value"
+        ].to_numpy()
         if len(rows) != len(people) or np.isnan(each).any():
             sheet.fail(
                 f"{name} needs one row with no cohort or participant, or else a row for each of "

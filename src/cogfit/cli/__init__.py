@@ -1,0 +1,188 @@
+"""The ``cogfit`` command. It only calls public functions and formats what they return.
+
+Exit status: 0 done; 2 bad input; 3 results written, but the fit is not to be trusted.
+"""
+
+import atexit
+import gc
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cogfit
+from cogfit.cli.fit import app as fit_app
+from cogfit.cli.options import MeanField, Seed, Steps, assignments
+from cogfit.cli.output import BAD_INPUT, NOT_TRUSTED, conclude, finish, say, sound
+from cogfit.files import check_free, staged, write_csv
+
+app = typer.Typer(
+    help="Bayesian cognitive models of individuals, fitted exactly in seconds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(fit_app, name="fit")
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder, or its fit.nc.")]
+MaybeOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new or empty folder for tables and figures.")
+]
+Truth = Annotated[
+    str | None,
+    typer.Option(help="draw (from the posterior; the default), mean, prior, or a CSV of values."),
+]
+Value = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="A true value, in place of --truth. Repeat for more."),
+]
+
+
+@app.command()
+def report(
+    folder: Folder,
+    figures: Annotated[
+        str | None, typer.Option(help="pdf, png or svg: also save each figure for print.")
+    ] = None,
+) -> None:
+    """Write a fit's report.html, with its checks and figures."""
+    fit = cogfit.load(folder)
+    paths = cogfit.report(fit, folder.parent if folder.is_file() else folder, figures=figures)
+    say(f"{fit.verdict}\n\nWritten: {', '.join(map(str, paths))}")
+    raise typer.Exit(0 if fit.verdict.trusted else NOT_TRUSTED)
+
+
+@app.command()
+def check(
+    folder: Folder,
+    prior: Annotated[bool, typer.Option("--prior", help="Simulate from the priors.")] = False,
+    seed: Seed = None,
+    out: MaybeOut = None,
+) -> None:
+    """Compare the real data with data that the fit simulates."""
+    fit = _load(folder, out)
+    result = cogfit.check(fit, prior=prior, seed=seed)
+    finish(result, [], out, result.fit_trusted and result.passed)
+
+
+@app.command()
+def simulate(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file, which fit reads.")],
+    truth: Truth = None,
+    value: Value = None,
+    seed: Seed = None,
+) -> None:
+    """Simulate new data on a fit's own design."""
+    fit = cogfit.load(folder)
+    data = cogfit.simulate(fit, truth=_truth(truth, value), seed=seed)
+    say(f"{data.notes[0]}\nWritten: {', '.join(map(str, data.write(out)))}")
+    raise typer.Exit(0 if truth == "prior" or sound(fit) else NOT_TRUSTED)
+
+
+@app.command()
+def recover(
+    folder: Folder,
+    out: MaybeOut = None,
+    replicates: Annotated[int, typer.Option(help="How many data sets to simulate and fit.")] = 100,
+    truth: Truth = None,
+    value: Value = None,
+    method: Annotated[str | None, typer.Option(help="mcmc or advi. By default the fit's.")] = None,
+    mean_field: MeanField = False,
+    steps: Steps = None,
+    interval: Annotated[float | None, typer.Option(help="By default the fit's.")] = None,
+    seed: Seed = None,
+) -> None:
+    """Simulate from known values and refit, many times, to see what comes back."""
+    fit = _load(folder, out)
+    result = cogfit.recover(
+        fit,
+        replicates=replicates,
+        truth=_truth(truth, value),
+        method=method,
+        mean_field=mean_field or None,
+        steps=steps,
+        interval=interval,
+        seed=seed,
+    )
+    finish(result, ["parameter", "bias", "rmse", "correlation", "coverage"], out, result.trusted)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Fits of the same data.")],
+    leave_out: Annotated[str, typer.Option(help="trial, or participant.")] = "trial",
+    refits: Annotated[int, typer.Option(help="The most exact refits to spend on each fit.")] = 20,
+    out: MaybeOut = None,
+) -> None:
+    """Rank fits by how well each predicts data that it has not seen."""
+    if len(set(folders)) < len(folders):
+        raise cogfit.InputError("A fit is named twice. Name each once.")
+    fits = {str(folder): _load(folder, out) for folder in folders}
+    result = cogfit.compare(fits, leave_out=leave_out, refits=refits)
+    columns = ["outcome", "fit", "elpd", "se", "difference", "difference_se"]
+    finish(result, columns, out, result.trusted)
+
+
+@app.command()
+def priors(folder: Folder) -> None:
+    """List a fit's priors, and say how far its results lean on them."""
+    fit = cogfit.load(folder)
+    say(f"{cogfit.priors(fit).to_string(index=False)}\n")
+    finish(cogfit.prior_sensitivity(fit), [], None, sound(fit))
+
+
+@app.command()
+def predict(
+    folder: Folder,
+    stimuli: Annotated[Path, typer.Argument(help="A CSV of stimulus and each dimension.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new CSV file.")] = None,
+    each: Annotated[bool, typer.Option("--each", help="For each participant.")] = False,
+) -> None:
+    """Give a GCM fit's chance of each response to new stimuli."""
+    fit = cogfit.load(folder)
+    table = cogfit.predict(fit, stimuli, each=each)
+    if out:
+        with staged(out.parent) as stage:
+            write_csv(table, stage / out.name)
+    say(f"Written: {out}" if out else table.to_string(index=False, float_format="%.3f"))
+    raise typer.Exit(0 if sound(fit) else NOT_TRUSTED)
+
+
+@app.command()
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, a new folder named cogfit-demo.")
+    ] = None,
+) -> None:
+    """Fit both families to simulated examples."""
+    say("Fitting both families to simulated data. The first run compiles, so it takes longer.")
+    conclude(cogfit.demo(out))
+
+
+def _load(folder: Path, out: Path | None) -> "cogfit.Fit":
+    """A fit to work on, once it is known that the work can be written."""
+    if out:
+        check_free(out)
+    return cogfit.load(folder)
+
+
+def _truth(truth: str | None, values: list[str] | None) -> str | dict[str, float] | None:
+    if not values:
+        return truth
+    if truth:
+        raise cogfit.InputError("Give --truth or --value, not both.")
+    return assignments("--value", values)
+
+
+def main() -> None:
+    """Run the command."""
+    # Collecting garbage among the libraries' objects, on import and at exit, takes half a second.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    try:
+        app(prog_name="cogfit")
+    except cogfit.InputError as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)

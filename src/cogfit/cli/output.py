@@ -1,0 +1,56 @@
+"""What the commands print, and how they exit."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+import cogfit
+
+if TYPE_CHECKING:
+    from cogfit.workflow.result import StepResult
+
+BAD_INPUT, NOT_TRUSTED = 2, 3
+
+
+def conclude(results: Iterable[tuple["cogfit.Fit", Path]]) -> None:
+    trusted = True
+    for fit, folder in results:
+        say(f"\n{fit}\n")
+        if len(summary := fit.summary()):
+            shown = summary.set_index("parameter")[["mean", "sd", "lower", "upper"]]
+            say(shown.rename_axis(None).to_string(float_format="%.3f") + "\n")
+        say(_listing(folder))
+        trusted &= fit.verdict.trusted
+    raise typer.Exit(0 if trusted else NOT_TRUSTED)
+
+
+def finish(result: "StepResult", columns: list[str], out: Path | None, trusted: bool) -> None:
+    if out:
+        result.write(out)
+    say(str(result))
+    if columns:
+        table = result.summary()[columns]
+        say("\n" + table.to_string(index=False, float_format="{:,.3f}".format, na_rep=""))
+    if out:
+        say(f"\n{_listing(out)}")
+    raise typer.Exit(0 if trusted else NOT_TRUSTED)
+
+
+def sound(fit: "cogfit.Fit") -> bool:
+    """Whether a fit that a step draws on is trusted. Says so if it is not."""
+    if not fit.verdict.trusted:
+        say(str(fit.verdict))
+    return fit.verdict.trusted
+
+
+def _listing(folder: Path) -> str:
+    names = sorted(path.name for path in folder.expanduser().glob("[!.]*"))
+    return f"Written to {folder}: {', '.join(names)}"
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print, with any control characters from users' labels made harmless."""
+    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), err=err)

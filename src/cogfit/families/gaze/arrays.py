@@ -1,0 +1,143 @@
+"""Gaze trials as the model sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cogfit.data.gaze import MEASURES, SEQUENCE
+from cogfit.errors import InputError
+from cogfit.families.gaze.design import BENDS, bends, watched_count
+from cogfit.families.gaze.learner import information_measures
+from cogfit.model import Axis, Prepared, Scale
+
+if TYPE_CHECKING:
+    from cogfit.families.gaze import Gaze
+
+PREDICTORS = ("trial", *MEASURES)
+SHORT = {"looking_time": "looking_time", "saccadic_latency": "latency", "look_away": "look_away"}
+"""How each outcome begins the names of its parameters."""
+LISTED = 20
+
+
+def measures(model: Gaze, trials: pd.DataFrame) -> pd.DataFrame:
+    """The trial's number and the learner's measures."""
+    if (model.prior_count != 1 or model.forgetting) and np.any(trials.get("location", "") == ""):
+        raise InputError(
+            "prior_count and forgetting are the learner's, which needs the column location. These "
+            "data give its measures ready-made."
+        )
+    learner = model.locations or 2, model.prior_count, model.forgetting
+    return trials[["trial"]].join(information_measures(trials, *learner))
+
+
+def standardise(column: pd.Series, scaling: dict[str, Scale], name: str = "") -> pd.Series:
+    """A column's z-scores, by the scale of this name, which is added to ``scaling`` if need be."""
+    if (name := name or str(column.name)) not in scaling:
+        if not column.min() < column.max():
+            raise InputError(
+                f"{column.name} has the same value on every row, so it cannot be standardised. "
+                "Check that column, and give several trials of each sequence."
+            )
+        scaling[name] = Scale(float(column.mean()), float(column.std(ddof=0)))
+    return (column - scaling[name].centre) / scaling[name].spread
+
+
+def prepare_default(model: Gaze, trials: pd.DataFrame, known: Mapping[str, Scale]) -> Prepared:
+    """Standardised predictors, the outcomes that count, and each infant's cohort."""
+    scaling, table, outcomes = dict(known), measures(model, trials), tuple(model.outcomes or ())
+    more: dict[str, Any] = {"axes": {}, "constants": {}, "eligible": {}, "notes": []}
+    if model.curiosity_change:
+        order = trials.drop_duplicates(SEQUENCE).groupby(SEQUENCE[:-1]).cumcount() + 1
+        table["sequences_seen"] = order.reindex(trials.index).ffill()
+    columns: dict[str, Any] = {str(name): standardise(x, scaling) for name, x in table.items()}
+    for slope in model.splines:
+        x = table[predictor := model.slopes[slope].predictor]
+        low, span = scaling.setdefault(f"{predictor} range", Scale(x.min(), np.ptp(x.to_numpy())))
+        columns[f"{predictor}_bends"] = bends((x.to_numpy() - low) / span)
+        axis = Axis("bend", [str(n) for n in range(1, BENDS + 1)])
+        more["axes"] |= dict.fromkeys((f"{slope}_curve", f"{predictor}_bends"), axis)
+
+    if "looking_time" in outcomes:
+        columns["looking_time"] = _looking_time(model, trials, scaling, more)
+    if "saccadic_latency" in outcomes:
+        columns["saccadic_latency"] = standardise(trials["saccadic_latency"], scaling)
+    if "look_away" in outcomes:
+        columns["look_away"] = _look_away(model, trials, more)
+    for cohort, counts in trials[list(outcomes)].groupby(trials["cohort"]).count().iterrows():
+        if lacking := ", ".join(counts.index[counts == 0]):
+            more["notes"].append(f"Cohort {cohort} has no {lacking}, so those scores are guesses.")
+
+    people = model.people(trials, scaling)
+    cohorts = list(people.table["cohort"].unique())
+    if model.cohort_offsets and len(cohorts) > 1:
+        more["covariates"] = {
+            "cohort": 1.0 * np.equal.outer(people.table["cohort"].to_numpy(), cohorts)
+        }
+        more["constants"]["cohorts"] = np.zeros(len(cohorts))
+        more["axes"] |= {f"{SHORT[name]}_offset": Axis("offset", cohorts) for name in outcomes}
+    if model.correlated:
+        own = list(model.varying(more["constants"]))
+        pairs = [f"{own[j]},{own[i]}" for i, j in zip(*np.tril_indices(len(own), -1), strict=True)]
+        more["axes"]["correlation"] = Axis("pair", pairs)
+    labels = trials[["session", "sequence", "trial"]]
+    return model.assemble(people, columns, outcomes, labels=labels, **more)
+
+
+def _looking_time(
+    model: Gaze, trials: pd.DataFrame, scaling: dict[str, Scale], more: dict[str, Any]
+) -> pd.Series:
+    """Times are divided by their SD and not centred, so that zero stays exactly zero.
+
+    The regression is standardised all the same, through the constant ``looking_time_link``.
+    """
+    times = trials["looking_time"].where(trials["looking_time"] > 0)
+    if len(gone := trials[trials["looking_time"] <= 0]):
+        named = ", ".join(
+            f"{r.cohort}/{r.participant} {r.sequence}.{r.trial:g}"
+            for r in gone.head(LISTED).itertuples()
+        )
+        rest = f", and {len(gone) - LISTED:,} more" if len(gone) > LISTED else ""
+        more["notes"].append(
+            f"{len(gone):,} looking times are zero or negative, and are taken as missing. By "
+            f"infant and sequence.trial: {named}{rest}."
+        )
+    if len(gone) > 0.2 * trials["looking_time"].count():
+        raise InputError(
+            f"Column looking_time: {len(gone):,} values are zero or negative. Give the times as "
+            "measured, not standardised, and leave the cells of missing ones empty."
+        )
+    standardise(times, scaling, "mean looking time")
+    unit = scaling.setdefault(
+        "looking_time", Scale(0.0, scaling["mean looking time"].spread)
+    ).spread
+    link = np.divide(scaling["mean looking time"], unit)
+    if model.looking_time != "student":
+        standardise(np.log(times), scaling, "log looking time")
+        link = np.subtract(scaling["log looking time"], [np.log(unit), 0])
+    more["constants"]["looking_time_link"] = link
+    return times / unit
+
+
+def _look_away(model: Gaze, trials: pd.DataFrame, more: dict[str, Any]) -> pd.Series:
+    starts: Any = model.risk_start
+    cohorts = trials["cohort"].unique()
+    if isinstance(starts, Mapping) and (odd := {*starts} ^ {*cohorts}):
+        raise InputError(
+            f"risk_start must be one number, or name each cohort: {', '.join(cohorts)}. Check "
+            f"{min(odd)}."
+        )
+    starts = starts if isinstance(starts, Mapping) else dict.fromkeys(cohorts, starts)
+    at_risk = watched_count(trials) >= trials["cohort"].map(starts)
+    more["eligible"]["look_away"] = at_risk.to_numpy()
+    strays = int((trials["look_away"][~at_risk] > 0).sum())
+    more["notes"].append(
+        "Look-aways are at risk from watched trial "
+        + ", ".join(f"{start} in {cohort}" for cohort, start in starts.items())
+        + f": {at_risk.sum():,} of {len(trials):,} rows."
+        + (f" {strays:,} look-aways before that are left out." if strays else "")
+    )
+    return trials["look_away"].clip(upper=1).where(at_risk)
