@@ -109,7 +109,10 @@ class _InverseTanhOfBeta(dist.Distribution):
 
 
 class Chance(Linked):
-    """Yes (1) or no (0), as the sign of a free value. Only the ensemble sampler can cross it."""
+    """Whether a participant opts out (1) or not (0), as the sign of a free value.
+
+    It must be their last parameter, and where it is 1 their others must not matter.
+    """
 
     def __init__(self, chance: Any) -> None:
         link = Link(lambda x: 1.0 * (x > 0), lambda value: 2 * value - 1, constraints.boolean)

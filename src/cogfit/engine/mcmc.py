@@ -29,7 +29,6 @@ LADDER: tuple[Callable[[Job], Sampler], ...] = (
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.9, warm_up=12),
     partial(HamiltonianSampler, kernel="nuts", acceptance=0.99, warm_up=12),
 )
-MIXED_LADDER: tuple[Callable[[Job], Sampler], ...] = (partial(EnsembleSampler, size=32),)
 
 
 class Run(NamedTuple):
@@ -62,7 +61,7 @@ def sample(job: Job, draws: int | None, interval: float, standard: Standard = FU
     room = job.room(first)
     cap = draws or min(MAX_DRAWS // job.chains, room)
     best: list[Run] = []
-    for method in MIXED_LADDER if job.model.mixed else LADDER:
+    for method in [EnsembleSampler] if job.model.mixed else LADDER:
         if (sampler := method(job)).warm_up():
             run = _run(sampler, first, cap, interval, standard)
             best = [max([*best, run], key=lambda run: run.merit)]

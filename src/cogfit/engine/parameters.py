@@ -23,7 +23,7 @@ def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, 
     """The named values at ``free``, and their log density on the unconstrained scale."""
     values: dict[str, Any] = OrderedDict()  # JAX sorts a plain dict by key.
     total = jnp.zeros(())
-    shapes = [_free_shape(distribution) for distribution in distributions.values()]
+    shapes = [free_shape(distribution) for distribution in distributions.values()]
     parts = jax.lax.split(free, [math.prod(shape) for shape in shapes]) if shapes else []
     for (name, distribution), shape, flat in zip(distributions.items(), shapes, parts, strict=True):
         part = flat.reshape(shape)
@@ -34,6 +34,9 @@ def constrain(distributions: Distributions, free: jax.Array) -> tuple[dict[str, 
         if _bounded(distribution):
             part, log_slopes = _probit_to_logit(part)
             total += log_slopes.sum()
+        elif (scale := _half_normal(distribution)) is not None:
+            part, log_slopes = _probit_to_log(part)
+            part, total = part + jnp.log(scale), total + log_slopes.sum()
         transform = dist.biject_to(distribution.support)
         values[name] = value = transform(part)
         total += distribution.log_prob(value).sum()
@@ -50,8 +53,11 @@ def unconstrain(distributions: Distributions, values: Values) -> jax.Array:
             continue
         part = dist.biject_to(distribution.support).inv(values[name].astype(float))
         if _bounded(distribution):
-            logit = jnp.clip(jnp.nan_to_num(part), -MAX_LOGIT, MAX_LOGIT)
-            part = logit / jnp.sqrt(4 / jnp.pi + jnp.hypot(4 / jnp.pi, logit / 2))
+            part = _logit_to_probit(jnp.clip(jnp.nan_to_num(part), -MAX_LOGIT, MAX_LOGIT))
+        elif (scale := _half_normal(distribution)) is not None:
+            value = jnp.exp(part) / scale
+            soft = value + value * value / 2
+            part = _logit_to_probit(soft + jnp.log(-jnp.expm1(-soft)))
         parts.append(part.ravel())
     return jnp.concatenate(parts)
 
@@ -63,7 +69,7 @@ def normal_form(distributions: Distributions) -> tuple[jax.Array, jax.Array]:
     """
     parts = [jnp.zeros((2, 0))]
     for distribution in distributions.values():
-        shape = _free_shape(distribution)
+        shape = free_shape(distribution)
         parts.append(jnp.stack([jnp.broadcast_to(x, shape).ravel() for x in _like(distribution)]))
     mean, sd = jnp.concatenate(parts, axis=1, dtype=float)
     return mean, sd
@@ -84,7 +90,30 @@ def _probit_to_logit(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     return x * jnp.sqrt(square), jnp.log((square + x * x / 4) * jax.lax.rsqrt(square))
 
 
-def _free_shape(distribution: dist.Distribution) -> tuple[int, ...]:
+def _half_normal(distribution: dist.Distribution) -> Any:
+    """The scale of a half-normal, or else None."""
+    base = getattr(distribution, "base_dist", distribution)
+    return base.scale if isinstance(base, dist.HalfNormal) else None
+
+
+def _probit_to_log(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Close to the log of the half-normal's quantile at ``ndtr(x)``, with the log of its slope.
+
+    An SD that may be zero has an exponential tail on the log scale, and a normal's on this one.
+    """
+    logit, log_slope = _probit_to_logit(x)
+    soft = jax.nn.softplus(logit)
+    root = jnp.sqrt(1 + 2 * soft)
+    log_value = jnp.log(2 * soft / (root + 1))
+    return log_value, log_slope + jax.nn.log_sigmoid(logit) - jnp.log(root) - log_value
+
+
+def _logit_to_probit(logit: jax.Array) -> jax.Array:
+    return logit / jnp.sqrt(4 / jnp.pi + jnp.hypot(4 / jnp.pi, logit / 2))
+
+
+def free_shape(distribution: dist.Distribution) -> tuple[int, ...]:
+    """That of a distribution's values on the unconstrained scale."""
     if isinstance(distribution, Linked):
         return distribution.free.shape()
     return dist.biject_to(distribution.support).inverse_shape(distribution.shape())
@@ -103,7 +132,9 @@ def _like(distribution: Any) -> tuple[Any, Any]:
             | dist.Distribution(support=constraints.real, loc=loc, scale=scale)
         ):
             return loc, scale
-        case dist.HalfNormal() | dist.HalfCauchy():
+        case dist.HalfNormal():
+            return 0.2, BOUNDED_SD
+        case dist.HalfCauchy():
             return jnp.log(distribution.scale), VAGUE_SD
         case dist.Gamma() | dist.Exponential():
             return jnp.log(distribution.mean), VAGUE_SD

@@ -120,7 +120,7 @@ def recover(
     """
     study, seed = Study.of(subject, data), pick_seed(seed)
     if method is None and study.fit and study.fit.method == "advi":
-        method, record = "advi", study.fit.tree["advi"]
+        method, record = "advi", study.fit.tree["advi"].to_dataset()
         steps = steps or (None if record["converged"] else int(record["step"][-1]))
         if mean_field is None:
             mean_field = bool(record["mean_field"])
