@@ -21,7 +21,7 @@ def measure(command: list[object], caches: Path) -> Process:
         "PYTENSOR_FLAGS": f"base_compiledir={caches / 'pytensor'}",
         "NUMBA_CACHE_DIR": str(caches / "numba"),
     }
-    if "gaze_numpyro.py" in str(command):  # MCMC.run compiles its loop anew at every call.
+    if "_numpyro.py" in str(command):  # MCMC.run compiles its loop anew at every call.
         environment["JAX_COMPILATION_CACHE_DIR"] = str(caches / "jax")
         environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     environment.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -20,8 +20,12 @@ REPEATS = 3
 GAZE = ["poli2024/nostd.csv", "poli2024/smiley.csv"]
 GCM = ["kruschke1993/responses.csv", "kruschke1993/stimuli.csv"]
 JAGS = {"JAGS": "gcm_jags.py"}
+OWN = {"PyMC with nutpie": "own_pymc.py", "NumPyro": "own_numpyro.py"}
 CASES = {
     "poli2024": (GAZE, {"PyMC with nutpie": "gaze_pymc.py", "NumPyro": "gaze_numpyro.py"}),
+    "default-gaze": (GAZE, OWN),
+    "rocks": (["rocks/responses.csv", "rocks/stimuli.csv"], OWN),
+    "contaminants": (GCM, JAGS),
     "individual": (GCM, JAGS),
     "two-groups": (GCM, JAGS),
 }
@@ -51,7 +55,7 @@ def run_fits(
 def smallest_ess(draws: dict[str, np.ndarray]) -> float:
     """By ArviZ, for every tool alike."""
     return min(
-        array_stats.ess(values, 0, 1, method=method, prob=tail).min()
+        np.nanmin(array_stats.ess(values, 0, 1, method=method, prob=tail))
         for values in draws.values()
         for method, tail in [("bulk", None), ("tail", 0.05)]
     )
@@ -65,13 +69,13 @@ def largest_gap(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> f
     )
 
 
-def rates(models: list[str], data: Path, scratch: Path) -> None:
+def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
     heading("Model", "Tool", "Seconds", "ESS", "Rate", "Range", "cogfit's lead", "Largest gap")
     for model in models:
         names, peers = CASES[model]
         for tool, script in {"cogfit": "ours.py", **peers}.items():
             files = [data / name for name in names]
-            _, seconds, draws = run_fits(script, model, files, range(REPEATS + 1), scratch)
+            _, seconds, draws = run_fits(script, model, files, range(repeats + 1), scratch)
             seconds, sizes = seconds[1:], [smallest_ess(fit) for fit in draws[1:]]
             each = np.divide(sizes, seconds)
             if tool == "cogfit":
@@ -117,6 +121,7 @@ def whole_processes(data: Path, scratch: Path) -> None:
 def arguments(description: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="timed fits for each rate")
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data")
     args = parser.parse_args()
     if not args.data.is_dir():
@@ -128,7 +133,7 @@ def main() -> None:
     args = arguments(__doc__)
     install_peers()
     with tempfile.TemporaryDirectory() as scratch:
-        rates(args.models, args.data, Path(scratch))
+        rates(args.models, args.data, Path(scratch), args.repeats)
         if "poli2024" in args.models:
             whole_processes(args.data, Path(scratch))
 

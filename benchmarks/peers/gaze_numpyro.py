@@ -1,5 +1,9 @@
 """The published gaze model in NumPyro, with its chains in parallel and its default float32."""
 
+import argparse
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,12 +49,16 @@ def main() -> None:
         {name: column.to_numpy() for name, column in table.dropna(subset=outcome).items()}
         for outcome in ("looking_time", "saccadic_latency", "look_away")
     ]
+    time_nuts(partial(model, table["infant"].nunique(), *outcomes), args)
+
+
+def time_nuts(model: Callable[[], None], args: argparse.Namespace) -> None:
     mcmc = MCMC(
         NUTS(model), num_warmup=WARMUP, num_samples=DRAWS, num_chains=CHAINS, progress_bar=False
     )
 
     def fit(seed: int) -> Draws:
-        mcmc.run(jax.random.key(seed), table["infant"].nunique(), *outcomes)
+        mcmc.run(jax.random.key(seed))
         draws = mcmc.get_samples(group_by_chain=True)
         return {n: np.asarray(v) for n, v in draws.items() if not n.startswith("_")}
 

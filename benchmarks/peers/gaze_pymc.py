@@ -1,5 +1,7 @@
 """The published gaze model in PyMC, sampled by nutpie on every core."""
 
+import argparse
+
 import nutpie
 import pandas as pd
 import pymc as pm
@@ -40,9 +42,7 @@ def build(table: pd.DataFrame, centred: bool = False) -> pm.Model:
     return model
 
 
-def main() -> None:
-    args = arguments()
-    model = build(gaze_table(args.files))
+def time_nutpie(model: pm.Model, args: argparse.Namespace) -> None:
     compiled = nutpie.compile_pymc_model(model)
 
     def fit(seed: int) -> Draws:
@@ -56,4 +56,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    args = arguments()
+    time_nutpie(build(gaze_table(args.files)), args)
