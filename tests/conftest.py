@@ -16,7 +16,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of compiled programs."""
-    os.environ["COGFIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    in_worker = "PYTEST_XDIST_WORKER" in os.environ  # Then the parent folder is this run's own.
+    os.environ["COGFIT_CACHE"] = str(
+        tmp_path_factory.getbasetemp().parent / "cache"
+        if in_worker
+        else tmp_path_factory.mktemp("cache")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -54,3 +54,8 @@ def assert_repeats_agree(repeats, expected, *, error=0):
     t = np.abs(repeats.mean(axis=0) - expected) / scale
     limit = stats.t.isf(FALSE_ALARMS / 2 / t.size, len(repeats) - 1)
     assert t.max() < limit, f"element {t.argmax()} is {t.max():.1f} standard errors out"
+
+
+def assert_truth_within(table, truth):
+    """Known values lie within so many posterior SDs as a normal posterior allows."""
+    assert_within_error(table["mean"], truth, table["sd"].to_numpy())

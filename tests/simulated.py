@@ -24,18 +24,26 @@ GAZE_SHARED = {
 }
 
 
-def gcm_probabilities(stimuli, sensitivity, attention):
+def gcm_probabilities(
+    stimuli, sensitivity, attention, r=1, p=1, gamma=1, bias=1, lapse=0, prototype=False
+):
     """A row for each stimulus, a column for each category."""
     coordinates = stimuli.drop(columns=["stimulus", "category", "frequency"], errors="ignore")
     x = coordinates.to_numpy()
-    frequency = stimuli["frequency"] if "frequency" in stimuli else np.ones(len(x))
+    frequency = stimuli["frequency"].to_numpy() if "frequency" in stimuli else np.ones(len(x))
     evidence = {}
-    for exemplar, category, times in zip(x, stimuli["category"], frequency, strict=True):
-        if category:
-            similarity = np.exp(-sensitivity * (np.abs(x - exemplar) * attention).sum(axis=1))
-            evidence[category] = evidence.get(category, 0) + times * similarity
-    table = pd.DataFrame(evidence, index=stimuli["stimulus"])
-    return table.div(table.sum(axis=1), axis=0)
+    for category in stimuli["category"][stimuli["category"] != ""].unique():
+        mine = (stimuli["category"] == category).to_numpy()
+        memory = zip(x[mine], frequency[mine], strict=True)
+        if prototype:
+            memory = [(np.average(x[mine], axis=0, weights=frequency[mine]), 1)]
+        for exemplar, times in memory:
+            distance = (np.abs(x - exemplar) ** r * attention).sum(axis=1) ** (1 / r)
+            evidence[category] = evidence.get(category, 0) + times * np.exp(
+                -sensitivity * distance**p
+            )
+    table = bias * pd.DataFrame(evidence, index=stimuli["stimulus"]) ** gamma
+    return (1 - lapse) * table.div(table.sum(axis=1), axis=0) + lapse / table.shape[1]
 
 
 def grid_stimuli():

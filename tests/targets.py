@@ -8,6 +8,7 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from cogfit.data import Data, index_participants
+from cogfit.links import Chance, Groups, Linked, link_for
 from cogfit.model import Model, Prepared
 
 
@@ -150,6 +151,26 @@ class DeltaRule(Toy):
 
     def observe(self, given, trial):
         return {"y": dist.Normal(given["guess"], 1)}
+
+
+@dataclass(frozen=True)
+class LatentGroups(Toy):
+    """Two groups and guessers. If ``felt``, the likelihood has a shared parameter too."""
+
+    felt: bool = False
+    mixed = True
+
+    def shared(self, given):
+        shift = {"shift": dist.Normal(0, 0.5)} if self.felt else {}
+        return {"gap": dist.Normal(1, 1.5), "rate": dist.Uniform(0, 1), **shift}
+
+    def population(self, given):
+        groups = Groups(jnp.array([0.4, 0.6]), jnp.array([0, given["gap"]]), 0.3)
+        return {"u": Linked(groups, link_for(dist.Normal())), "guessing": Chance(given["rate"])}
+
+    def observe(self, given, trial):
+        guessing, mean = given["guessing"] > 0, given["u"] + given.get("shift", 0)
+        return {"y": dist.Normal(jnp.where(guessing, 0, mean), jnp.where(guessing, 4, 0.5))}
 
 
 def regression_study(people, trials, seed, far=None):

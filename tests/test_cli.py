@@ -53,6 +53,19 @@ def test_a_poor_fit_is_written_says_what_to_do_and_exits_3(run, tmp_path):
         assert (status, "not to be trusted" in said) == (3, True)
 
 
+def test_options_and_a_model_file_make_the_model_and_it_predicts(run, tmp_path):
+    (tmp_path / "m.toml").write_text('pooling = "complete"\nmetric = "euclidean"\nfree = ["bias"]')
+    options = ["--model", "m.toml", "--metric", "city-block", "--fix", "attention=0.3,0.7"]
+    options += ["--prior", "sensitivity=Gamma(2, 1)", "--no-report", "--seed", 1]
+    assert run(*GCM[:5], *options, "--out", "out")[0] == 0
+    settings = {"fix": {"attention": [0.3, 0.7]}, "priors": {"sensitivity": "Gamma(2, 1)"}}
+    assert cogfit.load("out").model == cogfit.GCM(pooling="complete", free="bias", **settings)
+    assert "Gamma(2, 1)" in run("priors", "out")[1]
+    assert run("predict", "out", STIMULI, "--out", "new.csv")[0] == 0
+    fitted = pd.read_csv("out/predictions.csv").eval("predicted / trials")
+    assert pd.read_csv("new.csv")["mean"].tolist() == pytest.approx(fitted.tolist(), rel=1e-5)
+
+
 def test_advi_stopped_early_exits_3(run):
     options = ["--method", "advi", "--mean-field", "--steps", 60, "--no-report"]
     status, said, _ = run(*GAZE, *options, "--out", "early")
@@ -118,7 +131,9 @@ def test_a_step_refuses_bad_input(run, command, message, tmp_path):
     [
         (["fit", "gaze", "absent.csv", "--preset", "poli2024"], "absent.csv"),
         (["fit", "gaze", RESPONSES, "--preset", "poli2024"], "no column named sequence"),
-        (GCM[:5], "needs a preset"),
+        ([*GCM[:6], "three-groups"], "has no preset"),
+        ([*GCM, "--fix", "gamma=1", "--fix", "gamma=2"], "gives gamma twice"),
+        ([*GCM, "--prior", "sensitivity"], "write a name, = and a prior"),
         ([*GCM, "--interval", 89], "interval is 89"),
         ([*GCM, "--chains", "four"], "--chains"),
     ],

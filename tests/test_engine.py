@@ -11,6 +11,7 @@ from targets import (
     Cliff,
     DeltaRule,
     Funnel,
+    LatentGroups,
     NoGradient,
     OwnModes,
     Rates,
@@ -133,6 +134,28 @@ def test_a_bent_ridge_falls_back_to_nuts():
     x0, x1 = np.meshgrid(axis, axis, indexing="ij")
     mean, sd, _ = grid_moments(-(x0**2 + x1**2 + ((x1 - x0**2) / 0.15) ** 2) / 2, axis, axis)
     assert_moments(posterior["x"], [*mean, 0, 0, 0], [*sd, 1, 1, 1])
+
+
+@pytest.mark.parametrize("felt", [False, True])
+def test_latent_groups_and_guessers_agree_with_quadrature(felt):
+    y = np.array([-0.3, 0.1, 0.4, 1.1, 1.9, 2.4, 2.0, -5, 3.2, 0.2])
+    posterior = fit(LatentGroups(felt), toy_data(y[:, None]), "ensemble")
+    axes = (
+        np.linspace(-5, 7, 161),
+        (np.arange(60) + 0.5) / 60,
+        np.linspace(-2.5, 2.5, 61 if felt else 1),
+    )
+    gap, rate, shift = (x[..., None] for x in np.meshgrid(*axes, indexing="ij"))
+    low, high = (
+        stats.norm.pdf(y, centre + felt * shift, np.hypot(0.3, 0.5)) for centre in (0, gap)
+    )
+    guess = rate * stats.norm.pdf(y, 0, 4)
+    total = guess + (1 - rate) * (0.4 * low + 0.6 * high)
+    priors = stats.norm.logpdf(gap, 1, 1.5) + stats.norm.logpdf(shift, 0, 0.5)
+    means, sds, weights = grid_moments(np.log(total).sum(axis=-1) + priors[..., 0], *axes)
+    names = ["gap", "rate", "shift"][: 2 + felt]
+    assert_moments(np.dstack([posterior[n] for n in names]), means[: len(names)], sds[: len(names)])
+    assert_probability(posterior["guessing"], np.tensordot(weights, guess / total, 3))
 
 
 def test_sampling_goes_on_until_the_diagnostics_pass(monkeypatch):

@@ -58,8 +58,8 @@ def test_a_saved_fit_loads_whole(any_fit, tmp_path):
 def test_the_file_holds_only_numbers_and_text(gaze_fit, tmp_path):
     gaze_fit.save(tmp_path / "fit.nc")
     with netCDF4.Dataset(tmp_path / "fit.nc") as file:
-        assert file.format_version == 1
-        assert json.loads(file.model) == {"variant": "poli2024"}
+        assert file.format_version == 2
+        assert json.loads(file.model)["variant"] == "poli2024"
         for group in file.groups.values():
             for array in group.variables.values():
                 assert array.dtype is str or array.dtype.kind in "fi"

@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from cogfit.families.learner import information_measures
 from hypothesis import given
 from hypothesis import strategies as st
 from monte_carlo import assert_within_error
@@ -24,6 +23,7 @@ from cogfit import Gaze, InputError
 from cogfit.engine.density import log_likelihoods
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import pack
+from cogfit.families.gaze.learner import information_measures
 
 MODEL = Gaze.preset("poli2024")
 
@@ -88,7 +88,7 @@ def test_the_priors_are_the_published_ones():
     for name, prior in MODEL.shared({}).items():
         expected = special_priors.get(name, stats.norm()).logpdf(0.4)
         assert float(prior.log_prob(0.4)) == pytest.approx(expected, rel=1e-5)
-    *normals, attention = MODEL.population(shared).values()
+    *normals, attention = MODEL.population(shared | dict(MODEL.fix)).values()
     for population in normals:
         assert float(population.log_prob(0.4)) == pytest.approx(stats.norm.logpdf(0.4, 0.7))
     rate = stats.gamma(0.7, scale=1 / 9)
@@ -147,7 +147,9 @@ def test_scaling_is_over_all_cohorts_and_can_be_frozen():
 
 def test_outcomes_can_be_drawn_from_the_distributions_that_score_them():
     values = GAZE_SHARED | simulate_gaze(1, seed=1)[1].iloc[0].to_dict()
-    away = MODEL.observe(values, dict.fromkeys(["trial", *MEASURES], 0.0))["look_away"]
+    away = MODEL.observe(values | MODEL.combine(values), dict.fromkeys(["trial", *MEASURES], 0.0))[
+        "look_away"
+    ]
     draws, rate = away.sample(jax.random.key(0), (20_000,)), np.exp(-values["sustained_attention"])
     assert_within_error(draws.mean(), rate, np.sqrt(rate / 20_000))
 

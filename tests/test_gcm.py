@@ -69,7 +69,7 @@ def test_values_may_be_given_per_person_and_by_label():
         ({"sensitivity": 1, "attention[size]": 0.5}, r"each of attention\[size\], attention"),
         ({"sensitivity": np.nan, "attention": [0.5, 0.5]}, "sensitivity must be numbers"),
         ({"sensitivity": "1", "attention": [0.5, 0.5]}, "sensitivity must be numbers"),
-        ({"sensitivity": 1, "attention": [5, 5]}, "attention must be.*Simplex"),
+        ({"sensitivity": 1, "attention": [5, 5]}, "attention must be.*Dirichlet"),
     ],
 )
 def test_unusable_values_are_explained(choices, values, message):
@@ -142,17 +142,17 @@ def test_swapped_responses_are_pointed_out(choices, gcm_fit):
 def test_designs_that_a_preset_cannot_fit_are_refused(choices, gaze, monkeypatch):
     responses, stimuli = choices.tables["responses"], grid_stimuli()
     with pytest.raises(InputError, match="needs stimuli with 2 dimensions, and these have 3"):
-        GCM.preset("two-groups").prepare(
+        GCM.preset("two-groups").settle(
             cogfit.read_choices(responses, stimuli.assign(hue=stimuli.index % 2))
         )
     with pytest.raises(InputError, match="no column named participant"):
-        GCM.preset("individual").prepare(
+        GCM.preset("individual").settle(
             cogfit.read_choices(responses.drop(columns="participant"), stimuli)
         )
     with pytest.raises(InputError, match=r"read_choices.*given gaze data"):
         GCM.preset("individual").prepare(gaze)
     with pytest.raises(InputError, match=r"has no preset 'indivdual'\. Choose from aggregate"):
         GCM.preset("indivdual")
-    monkeypatch.setattr("cogfit.families.gcm.MAX_COMPARISONS", 100)
+    monkeypatch.setattr("cogfit.families.gcm.design.MAX_COMPARISONS", 100)
     with pytest.raises(InputError, match="limit is 100"):
         GCM.preset("individual").prepare(choices)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from monte_carlo import assert_moments, assert_probability, assert_within_error
+from scipy import optimize
 
 import cogfit
-from cogfit.families.learner import information_measures
+from cogfit.families.gaze.learner import information_measures
 
 pytestmark = pytest.mark.shared
 
@@ -162,7 +163,7 @@ def test_the_check_finds_the_published_models_known_faults(poli_fit):
 @pytest.mark.parametrize(
     ("script", "arguments", "words"),
     [
-        ("kruschke", ["kruschke1993"], "high attention to dim1 for 28 of 40"),
+        ("kruschke", ["kruschke1993"], "low for 12, high for 28"),
         ("poli", ["poli2024", "--replicates", "1"], "noisy estimates as the truth"),
     ],
 )
@@ -212,3 +213,75 @@ def test_ready_made_measures_give_the_same_scaling(poli_fit, published_files):
     scaling = cogfit.Gaze.preset("poli2024").prepare(published_files).scaling
     for name, scale in poli_fit.scaling.items():
         assert scaling[name] == pytest.approx(scale, rel=1e-4)
+
+
+def choices_in(shared, name):
+    folder = shared / "data" / name
+    return cogfit.read_choices(folder / "responses.csv", folder / "stimuli.csv")
+
+
+def test_nosofsky_gives_the_published_estimates(shared):
+    data = choices_in(shared, "nosofsky1989")
+    options = {"metric": "euclidean", "similarity": "gaussian", "free": "bias", "by": "condition"}
+    assert cogfit.fit(cogfit.GCM(), data, seed=1).verdict.trusted
+    flat = cogfit.GCM(**options, priors={"sensitivity": "Uniform(0, 20)"})
+    names = [
+        f"{name}{level}]"
+        for level in ("size", "angle")
+        for name in ("attention[angle,", "sensitivity[", "bias[1,")
+    ]
+    found = cogfit.fit(flat, data, seed=1).elements.loc[names]
+    published = [0.108, 1.616, 0.500, 0.977, 3.213, 0.428]
+    assert_within_error(found["mean"], published, np.hypot(found["mcse"], 0.0005).to_numpy())
+
+    def depth(x):
+        values = dict(zip(names, x, strict=True))
+        values |= {
+            n.replace("[angle,", "[size,").replace("[1,", "[2,"): 1 - values[n]
+            for n in names
+            if "," in n
+        }
+        return -cogfit.log_likelihood(flat, data, values)
+
+    limits = [(1e-4, 1 - 1e-4), (0.1, 9), (0.1, 0.9)] * 2
+    best = optimize.minimize(depth, published, bounds=limits, tol=1e-13).x
+    np.testing.assert_allclose(best, [0.103, 1.602, 0.500, 0.982, 3.201, 0.428], atol=0.00051)
+
+
+def test_the_rocks_give_the_published_likelihoods_and_a_clean_default(shared):
+    data = choices_in(shared, "rocks")
+    model = cogfit.GCM(
+        metric="euclidean", pooling="complete", free="gamma", fix={"attention": "equal"}
+    )
+    for c, gamma, published in [
+        (1.31869589, 1, -13842.4795),
+        (0.35608524, 4.14895185, -13558.0133),
+    ]:
+        found = cogfit.log_likelihood(model, data, {"sensitivity": c * 8**0.5, "gamma": gamma})
+        assert found == pytest.approx(published, abs=5e-5)
+    assert cogfit.fit(cogfit.GCM(), data, seed=1).verdict.trusted
+
+
+def test_kruschke_contaminants_and_the_default(kruschke, shared):
+    assert cogfit.fit(cogfit.GCM(), kruschke, seed=1).verdict.trusted
+    fit = cogfit.fit(cogfit.GCM.preset("contaminants"), kruschke, seed=1)
+    reference = pd.read_csv(shared / "reference" / "kruschke_contaminants.csv")
+    posterior = fit.tree["posterior"]
+    expected = reference[["p_low_attention", "p_high_attention", "p_guessing"]]
+    assert fit.verdict.trusted
+    np.testing.assert_allclose(posterior["group"].mean(["chain", "draw"]), expected, atol=0.04)
+    assert float((posterior["attention_sd"] > 0.2).mean()) == pytest.approx(0.2, abs=0.06)
+    assert "low for 8, high for 27, guessing for 5" in str(fit)
+
+
+def test_the_default_gaze_model_mends_the_five_faults(poli):
+    fit = cogfit.fit(cogfit.Gaze(), poli, seed=1)
+    assert fit.verdict.trusted
+    assert "6,109 of 9,298 rows" in str(fit)
+    assert "20 looking times are zero or negative" in str(fit)
+    speed = fit.participants().query("parameter == 'processing_speed'")
+    assert len(speed) == 145
+    assert np.corrcoef(speed["mean"], speed["cohort"] == "nostd")[0, 1] ** 2 < 0.05
+    gain = fit.elements.loc["look_away_gain_mean"]
+    assert gain["lower"] < 0 < gain["upper"]
+    assert cogfit.simulate(fit, seed=1).tables["trials"]["looking_time"].min() > 0

@@ -16,7 +16,6 @@ from targets import Regression, regression_study, toy_data
 
 import cogfit
 from cogfit import InputError, plots
-from cogfit.reporting.methods import priors
 
 
 def images(page):
@@ -64,16 +63,16 @@ def test_a_saved_fit_gives_the_same_simulation_recovery_and_comparison(any_fit, 
 
 
 def test_the_priors_are_read_from_the_model(gaze_fit):
-    found = {name: text for name, _, text in priors(gaze_fit).rows}
-    assert found["latency_noise"] == "HalfCauchy(scale = 1)"
-    assert found["curiosity"] == "Normal(location = curiosity_mean, scale = 1)"
+    found = cogfit.priors(gaze_fit).set_index("parameter")["prior"]
+    assert found["latency_noise"] == "HalfCauchy(1)"
+    assert found["curiosity"] == "Normal(curiosity_mean, 1)"
 
 
 def test_any_model_gets_a_page_and_a_poor_fit_says_so_first(tmp_path):
     y, columns, *_ = regression_study(9, 4, seed=0)
     page = write(cogfit.fit(Regression(), toy_data(y, **columns), seed=1, draws=5), tmp_path)
     assert re.search(r'verdict bad">[^\n]*\nDo not trust', page)
-    for words in ("at least 100 draws", "did not pass", "location = a function of the shared"):
+    for words in ("at least 100 draws", "did not pass", "Normal(shared parameters, 0.7)"):
         assert words in page
 
 

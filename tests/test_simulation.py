@@ -13,8 +13,9 @@ from targets import DeltaRule, toy_data
 
 import cogfit
 from cogfit import InputError
-from cogfit.data.choices import count_answers, deal_answers
+from cogfit.data.choices import deal_answers
 from cogfit.families.distributions import LogRatePoisson, MinusLogGamma
+from cogfit.families.gcm.design import prepare_choices
 
 TIMES = ["looking_time", "saccadic_latency"]
 
@@ -165,9 +166,11 @@ def test_a_model_needs_data_and_has_no_posterior(gcm_fit):
 def test_dealing_answers_keeps_every_trial_and_gives_the_counts(rows, seed):
     table = pd.DataFrame([(1, "s1", "A"), *rows], columns=["participant", "stimulus", "response"])
     data = cogfit.read_choices(table.assign(count=1, trial=range(len(table))), grid_stimuli())
-    rng, counts = np.random.default_rng(seed), count_answers(data, pooled=False)[2]
+    model, rng = cogfit.GCM.preset("individual"), np.random.default_rng(seed)
+    prepared, cells = prepare_choices(model, data, {}, merged=False)
+    counts = prepared.trials["answers"]
     wanted = rng.multinomial(counts.sum(axis=1).astype(int), [0.3, 0.7])
-    dealt = deal_answers(data, wanted, rng)
+    dealt = deal_answers(data, cells, wanted, rng)
     again = cogfit.read_choices(dealt, grid_stimuli())
-    np.testing.assert_array_equal(count_answers(again, pooled=False)[2], wanted)
+    np.testing.assert_array_equal(model.prepare(again).trials["answers"], wanted)
     assert dealt.groupby("trial")["count"].sum().tolist() == [1] * len(table)
