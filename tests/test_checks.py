@@ -55,6 +55,7 @@ def test_a_fault_in_one_cohort_is_found_there(gaze_fit):
     assert "the course along trial in cohort" in str(check)
 
 
+@pytest.mark.slow
 def test_correlated_outcomes_and_uneven_gaps_are_found(gaze_fit):
     changes = {
         "saccadic_latency": lambda t: t["saccadic_latency"] - 0.3 * t["looking_time"],

@@ -80,6 +80,7 @@ def test_the_cut_student_is_that_of_scipy_far_into_its_tail(mean):
     with jax.enable_x64(True):
         value, slope = jax.value_and_grad(density)(mean)
         draws = CutStudent(15.0, jax.numpy.array(mean), 2.0).sample(jax.random.key(0), (4000,))
+        value, slope, draws = map(np.asarray, (value, slope, draws))
     assert value == pytest.approx(exact(0.5, mean), abs=1e-6)
     assert slope == pytest.approx(
         (exact(0.5, mean + 1e-4) - exact(0.5, mean - 1e-4)) / 2e-4, abs=1e-5

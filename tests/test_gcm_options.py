@@ -18,7 +18,7 @@ EVERYTHING = ("bias", "gamma", "r", "lapse")
 def literal(responses, stimuli, keys=(), **values):
     total = 0
     for key, mine in responses.groupby(list(keys) or np.zeros(len(responses))):
-        design = stimuli[(stimuli[list(keys)] == key).all(axis=1)] if keys else stimuli
+        design = stimuli[(stimuli[list(keys)] == list(key)).all(axis=1)] if keys else stimuli
         chances = gcm_probabilities(design.drop(columns=list(keys)), **values).stack()
         picked = chances.loc[list(zip(mine["stimulus"], mine["response"], strict=True))]
         total += mine["count"].to_numpy() @ np.log(picked.to_numpy())
@@ -182,10 +182,11 @@ def test_by_gives_the_fits_of_each_level_alone(choices, tmp_path):
     assert "attention[size,b]" in set(simulation.truth.query("participant == '3'")["parameter"])
     again = cogfit.simulate(each, data, truth=simulation.write(tmp_path / "s.csv")[2], seed=2)
     np.testing.assert_allclose(again.truth["value"], simulation.truth["value"], rtol=1e-9)
-    with pytest.raises(InputError, match="changes within participant 1.*--by task"):
+    with pytest.raises(InputError, match=r"changes within participant 1.*--by task"):
         cogfit.fit(GCM(formulas="sensitivity ~ task"), data)
 
 
+@pytest.mark.slow
 def test_groups_and_guessers_are_found_and_named_in_order(choices, tmp_path):
     model = GCM(groups=2, guessers=True, order_by="angle")
     truth = {

@@ -80,6 +80,7 @@ def test_a_high_k_is_mended_by_integration_or_by_a_refit_or_else_reported():
 
 
 @pytest.mark.parametrize("leave_out", ["trial", "participant"])
+@pytest.mark.slow
 def test_refits_of_tallies_agree_with_importance_sampling(pooled_fit, leave_out, monkeypatch):
     responses, stimuli = pooled_fit.data.tables.values()
     few = responses[responses["participant"].isin(["1", "3", "5"])].query("stimulus == 's2'")
@@ -171,7 +172,7 @@ def test_people_who_differ_are_better_predicted_apart(gcm_fit, pooled_fit, leave
 def test_infants_who_differ_beat_complete_pooling(gaze_fit):
     pooled = cogfit.fit(cogfit.Gaze.preset("poli2024-pooled"), gaze_fit.data, seed=1)
     assert pooled.participants().empty
-    assert "For all infants alike, curiosity is" in str(pooled)
+    assert "For all infants alike, the change in looking time" in str(pooled)
     comparison = cogfit.compare(pooled, gaze_fit)
     assert comparison.summary()["outcome"].nunique() == 4
     assert "new trial, Gaze, preset poli2024 predicts better than" in str(comparison)

@@ -167,6 +167,7 @@ def test_the_check_finds_the_published_models_known_faults(poli_fit):
         ("poli", ["poli2024", "--replicates", "1"], "noisy estimates as the truth"),
     ],
 )
+@pytest.mark.slow
 def test_the_examples_run(script, arguments, words, shared, capsys, monkeypatch):
     monkeypatch.chdir(shared / "data")
     monkeypatch.setattr(sys, "argv", [script, *arguments])
@@ -248,6 +249,7 @@ def test_nosofsky_gives_the_published_estimates(shared):
     np.testing.assert_allclose(best, [0.103, 1.602, 0.500, 0.982, 3.201, 0.428], atol=0.00051)
 
 
+@pytest.mark.slow
 def test_the_rocks_give_the_published_likelihoods_and_a_clean_default(shared):
     data = choices_in(shared, "rocks")
     model = cogfit.GCM(

@@ -127,7 +127,7 @@ def test_what_is_left_out_is_noted(read):
     assert "not dimensions: Remark" in notes
     assert "1 of 4 rows have no response and are left out (the first is row 5)" in notes
     assert "having no answers: 3" in notes
-    assert "not in the model: age" in notes
+    assert "for formulas and --by only: age" in notes
 
 
 MEASURED = "subj,nseq,ntrialseq,I,H,D,dwell\n1,1,1,2,-1.92,0.078,500\n"
@@ -186,7 +186,7 @@ UNNAMED_COUNTS = "participant,stimulus,response,n\n" + "".join(
         (RESPONSES, "stimulus,category\n1,A\n2,B\n", "no coordinates"),
         (RESPONSES, STIMULI.replace("1.405", "big"), "row 3, column size.*is not a dimension"),
         (RESPONSES, STIMULI.replace("angle", "frequency"), "row 2, column frequency"),
-        (RESPONSES, STIMULI.replace("angle", "condition"), "differ by condition"),
+        (RESPONSES, STIMULI.replace("angle", "condition"), "fewer than two categories"),
     ],
 )
 def test_bad_choice_files_are_explained(read, responses, stimuli, message):

@@ -11,6 +11,7 @@ FIRST_AT_RISK = 4
 CENTRED = ("looking_time_intercept", "processing_speed", "learning_performance")
 NON_CENTRED = ("curiosity", "sustained_attention", "look_away_gain")
 """Where an infant's data are weak."""
+INTERCEPTS = ("looking_time_intercept", "processing_speed", "sustained_attention")
 
 
 def tables(files: list) -> tuple[int, float, list[dict[str, np.ndarray]]]:
@@ -31,17 +32,21 @@ def tables(files: list) -> tuple[int, float, list[dict[str, np.ndarray]]]:
 
 def model(ops: Any, infants: int, zero: float, rows: list[dict[str, np.ndarray]]) -> None:
     m, (lt, sl, la), own = ops.math, rows, {}
+    side = np.zeros(infants)
+    side[la["infant"]] = la["side"]
     for name in (*CENTRED, *NON_CENTRED):
         mean = ops.normal(f"{name}_mean", *((3, 1.5) if name == "sustained_attention" else (0, 1)))
         sd = ops.half_normal(f"{name}_sd", 1)
+        # An intercept is sampled with its cohort's offset in it, or the two would form a ridge.
+        offset = ops.normal(f"_{name}_offset", 0, 0.5**0.5) * side if name in INTERCEPTS else 0
         if name in CENTRED:
-            own[name] = ops.normal(name, mean, sd, (infants,))
+            own[name] = ops.normal(f"_{name}", mean + offset, sd, (infants,))
         else:
-            own[name] = ops.keep(name, mean + sd * ops.normal(f"_{name}", 0, 1, (infants,)))
+            own[name] = mean + offset + sd * ops.normal(f"_{name}", 0, 1, (infants,))
+        ops.keep(name, own[name] - offset)
 
     def shared(outcome: str, x: dict[str, np.ndarray], *predictors: str) -> Any:
-        offset = ops.normal(f"{outcome}_half_gap", 0, 0.5**0.5) * x["side"]
-        return offset + sum(ops.normal(f"{outcome}_{name}", 0, 1) * x[name] for name in predictors)
+        return sum(ops.normal(f"{outcome}_{name}", 0, 1) * x[name] for name in predictors)
 
     def student(residual: Any, noise: Any) -> Any:
         return -8 * m.log1p((residual / noise) ** 2 / 15) - m.log(noise)

@@ -28,11 +28,11 @@ def tables(files: list) -> tuple[int, float, list[tuple[np.ndarray, ...]]]:
 
 def model(ops: Any, people: int, typical: float, conditions: list[tuple[np.ndarray, ...]]) -> None:
     m, size = ops.math, len(conditions[0][1])
-    # The mean trades off with gamma, so it is kept out of the participants' own deviations.
-    log_c = ops.normal("_mean", np.log(3 / typical), 1.25)
-    log_c += ops.normal("_c", 0, ops.half_normal("sensitivity_sd", 1), (people,))
-    c = ops.keep("c", m.exp(log_c))
-    gamma = ops.keep("gamma", m.exp(ops.normal("_gamma", 0, 1)))
+    # Sensitivity trades off with gamma, so each participant's product of the two is sampled.
+    log_gamma, sd = ops.normal("_gamma", 0, 1), ops.half_normal("sensitivity_sd", 1)
+    mean = ops.normal("_mean", np.log(3 / typical) + log_gamma, 1.25)
+    c = ops.keep("c", m.exp(ops.normal("_product", mean, sd, (people,)) - log_gamma))
+    gamma = ops.keep("gamma", m.exp(log_gamma))
     spread = ops.half_normal("attention_sd", 1) * ops.normal("_w", 0, 1, (people, size - 1))
     w = ops.dirichlet("attention_mean", size) * m.exp(spread @ helmert(size))
     w = ops.keep("attention", w / w.sum(axis=1, keepdims=True))

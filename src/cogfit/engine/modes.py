@@ -1,6 +1,7 @@
 """Search for the posterior's modes, from scattered starts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,9 @@ def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscap
     g_offsets, u_offsets = _scatter(rng, count, g_mean.shape), _scatter(rng, count, u_mean.shape)
     for g, offsets in zip(g_mean + g_sd * g_offsets, u_offsets, strict=True):
         mean, sd, _ = population_form(model, problem, g)
-        if elsewhere := climb(g, mean + offsets * sd):
-            for new in _refined(model, problem, *elsewhere):
+        with suppress(np.linalg.LinAlgError):
+            elsewhere = climb(g, mean + offsets * sd)
+            for new in _refined(model, problem, *elsewhere) if elsewhere else ():
                 if not any(_same(known, new, np.asarray(problem.real)) for known in found):
                     found.append(new)
     if not found:

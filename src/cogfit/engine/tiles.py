@@ -91,7 +91,7 @@ def pack(model: Model, prepared: Prepared, dtype: type, widths: Sequence[int] = 
             _tile(trials, {name: counted[name]}, prepared.owner, np.flatnonzero(seen))
             for name, seen in observed.items()
         ]
-    if len(widths) == len(tiles) and not model.learns:
+    if len(widths) == len(tiles) > 0 and not model.learns:
         eighths = max(-(-8 * t.width // full) for t, full in zip(tiles, widths, strict=True))
         tiles = [t.widened(-(-eighths * full // 8)) for t, full in zip(tiles, widths, strict=True)]
     covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}

@@ -46,7 +46,7 @@ def answers_by_stimulus(check: Check, cohorts: Cohorts = None) -> Figure:
         ax.plot(x, rows["observed"], "x", color=style.INK, markersize=size + 1, label="real")
         ax.set(ylim=(0, 1), ylabel=words, title=cohort_name(cohort) if len(groups) > 1 else "")
         ticks = rows[items].agg(" ".join, axis=1)
-        ticks += (": " + rows["response"]) * ("likeliest" in words)
+        ticks = ticks + ": " + rows["response"] if "likeliest" in words else ticks
         style.label_ranks(ax, ticks.to_numpy(), items[0] + ": answer" * ("likeliest" in words))
     style.legend(figure, note)
     return figure

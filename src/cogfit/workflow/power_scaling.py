@@ -106,10 +106,10 @@ def prior_sensitivity(fit: Fit) -> Sensitivity:
         for k, term in enumerate(terms[:, :, max(int(person), 0)]):
             term = np.nan_to_num(term, neginf=np.median(term), posinf=np.median(term))
             if np.ptp(term) > 1e-4:  # A flat prior is the same under any power.
-                weights = [np.exp(array_stats.power_scale_lw(term, power)) for power in POWERS]
+                lower, upper = (np.exp(array_stats.power_scale_lw(term, x)) for x in POWERS)
                 found[rows.index, k] = [
                     array_stats.power_scale_sense(
-                        values[:, i], weights[0], weights[1], *POWERS, None, 0
+                        values[None, :, i], lower[None], upper[None], *POWERS
                     )
                     for i in rows["index"]
                 ]
