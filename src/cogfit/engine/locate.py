@@ -196,9 +196,10 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
 def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarray) -> Normals:
     """The frame's normal for each participant at ``g``."""
     people = population_form(model, problem, g)
-    precision = people.precision
-    pull = (frame.pull - frame.coupling @ (g - frame.centre)).T + np.matvec(precision, people.mean)
-    root = _root(np.moveaxis(frame.curvature, -1, 0) + precision)
+    pull = (frame.pull - frame.coupling @ (g - frame.centre)).T
+    pull += np.matvec(people.precision, people.mean)
+    relative = people.root.mT @ np.moveaxis(frame.curvature, -1, 0) @ people.root
+    root = people.root @ _root(_clip(relative + np.eye(len(frame.pull)), 1, MAX_PRECISION))
     return Normals(np.matvec(root @ root.mT, pull), root, frame.own_skew.T)
 
 

@@ -25,8 +25,8 @@ def demo(out: str | os.PathLike[str] | None = None) -> list[tuple["cogfit.Fit", 
     gaze = cogfit.read_gaze(folder / "simulated_gaze.csv")
     results = []
     for name, model, data in [
-        ("gcm", cogfit.GCM.preset("two-groups"), choices),
-        ("gaze", cogfit.Gaze.preset("poli2024"), gaze),
+        ("gcm", cogfit.GCM(), choices),
+        ("gaze", cogfit.Gaze(), gaze),
     ]:
         fit = cogfit.fit(model, data, seed=1)
         fit.write(folder / name)
