@@ -44,7 +44,7 @@ class Linked(dist.Distribution):
 
     def __init__(self, free: dist.Distribution, link: Link) -> None:
         self.free, self.link = free, link
-        shape = jax.eval_shape(link.forward, jax.ShapeDtypeStruct(free.shape(), np.float32)).shape
+        shape = jax.eval_shape(lambda: link.forward(jnp.zeros(free.shape()))).shape
         super().__init__(event_shape=shape, validate_args=False)
 
     @property
