@@ -181,6 +181,13 @@ def test_a_simulated_sequence_runs_to_its_end_or_its_first_look_away(default_fit
     assert (model, model.prepare(again).scaling) == (default_fit.model, default_fit.scaling)
 
 
+def test_offsets_do_not_compete_with_levels_of_by_and_a_formula_is_warned_of(default_fit):
+    data = default_fit.data
+    assert not Gaze(by="cohort").settle(data).prepare(data).covariates["cohort"].any()
+    notes = Gaze(formulas="processing_speed ~ cohort").settle(data).prepare(data).notes
+    assert "differs only between cohorts" in notes[-1]
+
+
 def test_sequences_without_locations_borrow_their_measures():
     trials = cogfit.read_gaze(simulate_gaze(4, seed=1)[0].drop(columns="location")).tables["trials"]
     longer = run_on(trials, 16, np.random.default_rng(0))

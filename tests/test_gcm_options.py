@@ -177,6 +177,13 @@ def test_by_gives_the_fits_of_each_level_alone(choices, tmp_path):
     assert len(plots.joint_posterior(fit).axes[0].lines) == 2
     assert set(fit.table("predictions")["task"]) == {"a", "b"}
 
+    together = cogfit.fit(model, data, seed=1)
+    for leave_out in ("trial", "participant"):
+        best, other = (
+            cogfit.compare(fit, together, leave_out=leave_out, refits=0).summary().itertuples()
+        )
+        assert other.difference == pytest.approx(other.elpd - best.elpd)
+
     each = GCM(by="task")
     simulation = cogfit.simulate(each, data, seed=1)
     assert "attention[size,b]" in set(simulation.truth.query("participant == '3'")["parameter"])
@@ -188,7 +195,9 @@ def test_by_gives_the_fits_of_each_level_alone(choices, tmp_path):
 
 @pytest.mark.slow
 def test_groups_and_guessers_are_found_and_named_in_order(choices, tmp_path):
-    model = GCM(groups=2, guessers=True, order_by="angle")
+    model = GCM(groups=2, guessers=True, order_by="angle", formulas="attention ~ age")
+    aged = choices.tables["responses"].assign(age=lambda t: t["participant"].astype(int) % 5)
+    choices = cogfit.read_choices(aged, grid_stimuli())
     truth = {
         "sensitivity_mean": 3.0,
         "sensitivity_sd": 0.3,
@@ -196,6 +205,7 @@ def test_groups_and_guessers_are_found_and_named_in_order(choices, tmp_path):
         "attention_sd": 0.4,
         "group_rate": [0.6, 0.4],
         "guessing_rate": 0.2,
+        "attention_effect": [[0.1, -0.1]],
     }
     data = cogfit.simulate(model, choices, truth=truth, seed=1)
     fit = cogfit.fit(model, data, seed=1, draws=300)

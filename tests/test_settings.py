@@ -91,6 +91,22 @@ def test_every_prior_can_be_read_and_given_back(choices, gaze):
     assert (found["correlation"], found["latency_offset"]) == ("LKJ(2)", "ZeroSumNormal(1)")
 
 
+def test_settings_give_way_as_a_user_would_expect(choices, gaze):
+    freed = Gaze.preset(
+        "poli2024", fix={"curiosity": 0}, priors={"look_away_gain_sd": "Gamma(2, 2)"}
+    )
+    found = cogfit.priors(freed, gaze).set_index("parameter")["prior"]
+    assert (found["curiosity"], found["look_away_gain_sd"]) == ("0", "Gamma(2, 2)")
+    assert set(cogfit.priors(GCM(vary=[]), choices)["level"]) == {"shared"}
+    table = choices.tables["responses"]
+    male = table["participant"].astype(int) <= 4
+    counts = table.assign(cohort=male).drop(columns="participant")
+    assert GCM().settle(cogfit.read_choices(counts, grid_stimuli())).pooling == "complete"
+    model = GCM(pooling="complete", formulas="sensitivity ~ male")
+    scaling = model.prepare(cogfit.read_choices(table.assign(male=male), grid_stimuli())).scaling
+    assert scaling["term male=True"].centre == pytest.approx(4 / 24)
+
+
 def test_a_model_file_is_the_same_as_its_settings(tmp_path):
     (path := tmp_path / "model.toml").write_text(blocks("settings.md", "toml")[0])
     assert cogfit.read_model(
@@ -137,6 +153,17 @@ def test_a_model_file_is_the_same_as_its_settings(tmp_path):
         ({"formulas": "speed ~ age"}, "no speed for a formula"),
         ({"formulas": "gamma ~ age; gamma ~ twice"}, "Two formulas"),
         ({"formulas": "gamma ~ age", "pooling": "none"}, "Pool them"),
+        ({"formulas": "gamma ~ age", "by": "Age"}, "Leave it out of the formula"),
+        (
+            {
+                "formulas": "gamma ~ age + row",
+                "pooling": "complete",
+                "fix": {"gamma_effect[age]": 0},
+            },
+            "a value for each",
+        ),
+        ({"fix": {"r": "2"}}, "without quotes"),
+        ({"priors": {"sensitivity_sd": dist.TruncatedCauchy(low=0.0)}}, "Write one like"),
         ({"by": "row"}, "by allows 24"),
         ({"by": ["a"]}, "Name one column"),
         ({"vary": 3}, "Give a list"),

@@ -12,7 +12,7 @@ from cogfit.diagnostics import estimates
 from cogfit.engine.program import Program
 from cogfit.links import link_for
 from cogfit.model import Values
-from cogfit.words import number, spoken
+from cogfit.words import element_labels, number, spoken
 
 if TYPE_CHECKING:
     from cogfit.result import Fit
@@ -43,8 +43,7 @@ def contrast_table(fit: Fit) -> pd.DataFrame:
             if "participant" not in x.dims
         }
         for name, design in prepared.designs.items():
-            axis = prepared.axes.get(name)
-            labels = [f"{name}[{x}]" for x in axis[1]] if axis else [name]
+            labels = element_labels(name, prepared.axes_of(f"{name}_mean"))
             for words, ends, multiplier in design.contrasts():
                 high, low = (
                     _typical(fit.model, dict(prepared.constants), draws, end[people], name=name)

@@ -103,6 +103,11 @@ class Family(Model):
             prior_text.parse(name, text)
         if len(self.regressions) < len(self.formulas):
             raise InputError("Two formulas are for the same parameter. Join their terms with +.")
+        used = {column.casefold() for f in self.regressions.values() for column in f.columns}
+        if self.by and self.by.casefold() in used:
+            raise InputError(f"by fits each level of {self.by} apart. Leave it out of the formula.")
+        if quoted := [n for n, x in self.fix.items() if isinstance(x, str) and x != "equal"]:
+            raise InputError(f"fix gives text for {quoted[0]}. Give a number, without quotes.")
         if self.formulas and self.pooling == "none":
             raise InputError("A formula needs participants to share its effects. Pool them.")
 
@@ -127,8 +132,10 @@ class Family(Model):
     def settle(self, data: Data) -> Self:
         table = next(iter(data.tables.values())) if isinstance(data, Data) else pd.DataFrame()
         people = len(table.filter(["cohort", "participant"]).drop_duplicates())
-        model = replace(self, pooling=self.pooling or ("partial" if people > 1 else "complete"))
-        if model.pooling != "complete" and people and (table["participant"] == "").all():
+        unnamed = people and (table["participant"] == "").all()
+        usual = "partial" if people > 1 and not unnamed else "complete"
+        model = replace(self, pooling=self.pooling or usual)
+        if model.pooling != "complete" and unnamed:
             raise InputError(
                 f"{self} fits each person, but the data have no column named participant. Add one, "
                 "or pool completely (--pooling complete, or the GCM's preset aggregate)."
@@ -215,7 +222,9 @@ class Family(Model):
 
     def is_own(self, name: str, by_default: bool) -> bool:
         """Whether participants differ in a parameter."""
-        chosen = name in self.regressions or (name in self.vary if self.vary else by_default)
+        chosen = name in self.regressions or (
+            name in self.vary if self.vary is not None else by_default
+        )
         return chosen and self.pooling != "complete" and not self.is_fixed(name)
 
     def is_fixed(self, name: str) -> bool:

@@ -106,10 +106,11 @@ def write(distribution: Any, say: Callable[[str, Any], str] | None = None) -> st
     kind = "LKJ" if isinstance(distribution, Correlations) else type(distribution).__name__
     if kind != "LKJ" and isinstance(distribution, Linked):
         return f"{write(distribution.free, say)}{_scale(distribution)}"
-    if not (kind in ARGUMENTS or "Truncated" in kind or distribution.arg_constraints):
+    cut = "Truncated" in kind and isinstance(distribution.base_dist, dist.Normal)
+    if not (kind in ARGUMENTS or cut or distribution.arg_constraints):
         return getattr(distribution, "words", kind)
     values = vars(distribution)
-    if "Truncated" in kind:
+    if cut:
         kind, values = "TruncatedNormal", vars(distribution.base_dist) | values
     if kind == "ZeroSumNormal":
         values = {"scale": distribution.scale}

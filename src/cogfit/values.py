@@ -16,6 +16,8 @@ from cogfit.model import Axis, Model, Prepared, Values
 from cogfit.prior_text import write
 from cogfit.words import element_labels
 
+PARTS_OF_A_WHOLE = ("dimension", "category", "latent_group")
+
 
 def given_values(
     model: Model, prepared: Prepared, values: Values
@@ -63,6 +65,8 @@ def fixed_values(fix: Values, axes: Mapping[str, Any]) -> dict[str, np.ndarray]:
     fix = dict(fix)
     try:
         for name, axis in vectors.items():
+            if axis.name not in PARTS_OF_A_WHOLE:
+                continue
             elements = element_labels(name, [axis])
             if fix.get(name) == "equal":
                 fix[name] = 1 / len(elements)

@@ -28,6 +28,8 @@ class Published(Family):
             )
         settings = {**cls.presets[name], **changes}
         fixed = {key.partition("[")[0] for key in changes.get("fix", ())}
+        # A preset's fixed SD gives way to a prior for it, or to fixing its parameter.
+        fixed |= {f"{key}_sd" for key in fixed} | {*changes.get("priors", ())}
         for key in ("fix", "priors"):
             kept = {k: x for k, x in cls.presets[name].get(key, {}).items() if k not in fixed}
             settings[key] = kept | dict(changes.get(key, {}))

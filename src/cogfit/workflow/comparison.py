@@ -93,11 +93,33 @@ def compare(
         rows = rows.sort_values("elpd", ascending=False, kind="stable")
         each = pointwise[pointwise["outcome"] == outcome].groupby("fit")
         best = each.get_group(rows["fit"].iloc[0])
-        gaps = [each.get_group(name)["elpd"] - best["elpd"] for name in rows["fit"]]
-        differences, errors = np.transpose([total_and_error(g, best["repeats"]) for g in gaps])
+        pairs = [_gaps(each.get_group(name), best, leave_out) for name in rows["fit"]]
+        differences, errors = np.transpose([total_and_error(*pair) for pair in pairs])
         blocks.append(rows.assign(difference=differences, difference_se=errors))
     summary = pd.concat(blocks, ignore_index=True)
     return Comparison({"summary": summary, "pointwise": pointwise.reset_index(drop=True)}, loos)
+
+
+def _keyed(table: pd.DataFrame, end: str) -> pd.DataFrame:
+    """Indexed by the columns before ``end``. Cohorts are numbered, since their names are files'."""
+    keys = list(table.loc[:, :end].columns[:-1].drop("fit", errors="ignore"))
+    return table.assign(cohort=pd.factorize(table["cohort"])[0]).set_index(keys)
+
+
+def _gaps(mine: pd.DataFrame, best: pd.DataFrame, leave_out: str) -> tuple[pd.Series, pd.Series]:
+    """Differences in elpd, and how many each stands for. ``by`` may split or reorder the rows."""
+    finer, coarser = sorted((_keyed(x, "repeats") for x in (mine, best)), key=len, reverse=True)
+    sign = 1 if len(mine) >= len(best) else -1
+    sums = [
+        x[["repeats"]].assign(elpd=x["elpd"] * x["repeats"]).groupby(x.index.names).sum()
+        for x in (finer, coarser)
+    ]
+    if leave_out == "participant":
+        return sign * (sums[0]["elpd"] - sums[1]["elpd"]), sums[0]["repeats"].clip(upper=1)
+    other = (sums[1]["elpd"] / sums[1]["repeats"]).reindex(finer.index).to_numpy()
+    if finer.index.equals(coarser.index):
+        other = coarser["elpd"].to_numpy()
+    return sign * (finer["elpd"] - other), finer["repeats"]
 
 
 def _named(given: Sequence[Fit | Sequence[Fit] | Mapping[str, Fit]]) -> dict[str, Fit]:
@@ -114,11 +136,12 @@ def _named(given: Sequence[Fit | Sequence[Fit] | Mapping[str, Fit]]) -> dict[str
 
 
 def _observations(fit: Fit) -> pd.DataFrame:
-    """What was seen, in the data's units. A cohort is left unnamed, since its name is a file's."""
+    """What was seen, in the data's units, in an order that no setting changes."""
     prepared, repeats = single_trials(fit.itemised)
     numbers = [name for name in prepared.outcomes if name not in prepared.tallies]
     values = {name: prepared.unscaled(name).reshape(len(repeats), -1).sum(1) for name in numbers}
-    return prepared.keys().drop(columns="cohort").assign(count=repeats, **values)
+    table = _keyed(prepared.keys().assign(count=repeats, **values), "count")
+    return table.groupby(table.index.names).sum(min_count=1).reset_index()
 
 
 def _difference(first: pd.DataFrame, second: pd.DataFrame) -> str:

@@ -13,6 +13,7 @@ from cogfit.errors import InputError
 from cogfit.families.gaze.design import BENDS, bends, watched_count
 from cogfit.families.gaze.learner import information_measures
 from cogfit.model import Axis, Prepared, Scale
+from cogfit.people import People
 
 if TYPE_CHECKING:
     from cogfit.families.gaze import Gaze
@@ -74,9 +75,7 @@ def prepare_default(model: Gaze, trials: pd.DataFrame, known: Mapping[str, Scale
     people = model.people(trials, scaling)
     cohorts = list(people.table["cohort"].unique())
     if model.cohort_offsets and len(cohorts) > 1:
-        more["covariates"] = {
-            "cohort": 1.0 * np.equal.outer(people.table["cohort"].to_numpy(), cohorts)
-        }
+        more["covariates"] = {"cohort": _cohort_weights(people, cohorts, more["notes"])}
         more["constants"]["cohorts"] = np.zeros(len(cohorts))
         more["axes"] |= {f"{SHORT[name]}_offset": Axis("offset", cohorts) for name in outcomes}
     if model.correlated:
@@ -85,6 +84,22 @@ def prepare_default(model: Gaze, trials: pd.DataFrame, known: Mapping[str, Scale
         more["axes"]["correlation"] = Axis("pair", pairs)
     labels = trials[["session", "sequence", "trial"]]
     return model.assemble(people, columns, outcomes, labels=labels, **more)
+
+
+def _cohort_weights(people: People, cohorts: list[str], notes: list[str]) -> np.ndarray:
+    """What each infant takes of each offset: their cohort's, less their level's average."""
+    member = 1.0 * np.equal.outer(people.table["cohort"].to_numpy(), cohorts)
+    for name, design in people.designs.items():
+        both = np.c_[member, design.matrix]
+        if np.linalg.matrix_rank(both) < both.shape[1]:
+            notes.append(
+                f"A term of the formula for {name} differs only between cohorts, so an effect on "
+                "an intercept cannot be told from their offsets. Set cohort_offsets to false if "
+                "the cohorts were measured alike."
+            )
+    level = people.covariates.get("by_level", np.ones((len(member), 1)))
+    present = level.T @ member > 0
+    return member - level @ (present / present.sum(axis=1, keepdims=True))
 
 
 def _looking_time(

@@ -122,7 +122,8 @@ def _curves(model: Gaze, fit: Fit) -> pd.DataFrame:
             )
             low, span = fit.scaling[f"{slope.predictor} range"]
             spread, x = fit.scaling[slope.predictor].spread, low + span * grid
-            linear = np.reshape(np.asarray(known.get(f"{name}_mean", known.get(name))), (-1, 1))
+            typical = np.asarray(known.get(f"{name}_mean", known.get(name)))
+            linear = (typical.mean(axis=2) if typical.ndim > 2 else typical).reshape(-1, 1)
             curve = np.asarray(known[f"{name}_curve"]) @ bends(grid).T
             draws = linear * (x - x.mean()) / spread + curve.reshape(-1, len(grid))
             size, words = _per_unit(model, fit, slope)

@@ -123,7 +123,10 @@ class GCM(Published):
         return r if isinstance(r, int | float) and r > 0 else 1
 
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
-        return self._prepare(data, scaling, self.pooling == "complete")
+        merged = self.pooling == "complete"
+        if merged and self.formulas and not scaling:  # Centred over people, not over kinds of them.
+            scaling = self.itemise(data).scaling
+        return self._prepare(data, scaling, merged)
 
     def itemise(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         return self._prepare(data, scaling, False)
@@ -211,10 +214,13 @@ class GCM(Published):
 
     def derive_shared(self, given: Values) -> Values:
         """Labels may switch in sampling, so each draw's groups are put in order."""
-        if self.groups == 1 or self.is_fixed("attention_mean") or self.is_fixed("group_rate"):
+        if self.groups == 1 or self.is_fixed("attention_mean"):
             return {}
-        order = jnp.argsort(given["attention_mean"] @ given["order_by"])
-        return {name: given[name][order] for name in ("attention_mean", "group_rate")}
+        means, rates = given["attention_mean"], given["group_rate"]
+        order = jnp.argsort(means @ given["order_by"])
+        if self.is_fixed("group_rate"):  # Unequal rates tell the groups apart by themselves.
+            return {"attention_mean": jnp.where(jnp.ptp(rates) < 1e-9, means[order], means)}
+        return {"attention_mean": means[order], "group_rate": rates[order]}
 
     def derive_own(self, given: Values) -> Values:
         if not self.mixed:

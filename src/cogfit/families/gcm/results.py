@@ -76,8 +76,8 @@ def expected_counts(
 def cell_keys(prepared: Prepared, by: str | None) -> pd.DataFrame:
     """Each cell's participant, level and stimulus."""
     keys = prepared.keys()
-    if by and by not in keys:
-        keys.insert(2, by, prepared.level[prepared.owner])
+    if by and by.casefold() not in keys.columns[2:]:
+        keys.insert(2, "level" if by.casefold() in keys else by, prepared.level[prepared.owner])
     return keys
 
 
@@ -173,7 +173,7 @@ def _estimates(model: GCM, level: str, posterior: xr.Dataset) -> str:
             shares = mean.to_series().items() if mean.ndim else ()
             listed = ", ".join(f"{share:.2f} to {label}" for label, share in shares)
             parts.append(f"{name} is {listed or number(float(mean))}")
-    scope = "On average" if "participant" in posterior.dims else "For everybody"
+    scope = "On average" if "participant" in posterior.dims or model.formulas else "For everybody"
     return f"{scope}{f' in {level}' if level else ''}, {' and '.join(parts) or 'all is fixed'}."
 
 
