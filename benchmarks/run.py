@@ -66,6 +66,7 @@ def largest_gap(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> f
     return max(
         np.max(abs(ours[name].mean((0, 1)) - theirs[name].mean((0, 1))) / ours[name].std((0, 1)))
         for name in ours.keys() & theirs.keys()
+        if ours[name].shape[2:] == theirs[name].shape[2:]
     )
 
 
@@ -75,15 +76,17 @@ def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
         names, peers = CASES[model]
         for tool, script in {"cogfit": "ours.py", **peers}.items():
             files = [data / name for name in names]
-            _, seconds, draws = run_fits(script, model, files, range(repeats + 1), scratch)
-            seconds, sizes = seconds[1:], [smallest_ess(fit) for fit in draws[1:]]
+            # A first fit warms up, unless a peer is to fit only once.
+            seeds = range(repeats == 1 and tool != "cogfit", repeats + 1)
+            _, seconds, draws = run_fits(script, model, files, seeds, scratch)
+            seconds, sizes = seconds[-repeats:], [smallest_ess(fit) for fit in draws[-repeats:]]
             each = np.divide(sizes, seconds)
             if tool == "cogfit":
-                our_rate, ours, versus = median(each), draws[1], ["", ""]
+                our_rate, ours, versus = median(each), draws[-1], ["", ""]
             else:
                 versus = [
                     f"{our_rate / median(each):.1f}x",
-                    f"{largest_gap(ours, draws[1]):.2f} SD",
+                    f"{largest_gap(ours, draws[-1]):.2f} SD",
                 ]
             figures = [f"{median(seconds):.2f}", f"{median(sizes):,.0f}", f"{median(each):,.0f}"]
             row(model, tool, *figures, f"{each.min():,.0f} to {each.max():,.0f}", *versus)

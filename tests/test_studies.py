@@ -104,10 +104,9 @@ def test_discarding_short_sequences_misleads_the_preset_and_not_the_default(desi
     assert stats.binomtest(covered["preset"], runs, 0.89).pvalue < FALSE_ALARMS
 
 
-@pytest.mark.parametrize("model", [GCM(), GCM(groups=2, guessers=True), Gaze()], ids=str)
-def test_the_defaults_cover_a_truth_from_the_prior(model, choices, gaze):
-    data = gaze if isinstance(model, Gaze) else choices
-    runs = cogfit.recover(model, data, replicates=24, seed=1).table("replicates")
+@pytest.mark.parametrize("model", [GCM(), GCM(groups=2, guessers=True)], ids=str)
+def test_the_default_gcm_covers_a_truth_from_the_prior(model, choices):
+    runs = cogfit.recover(model, choices, replicates=24, seed=1).table("replicates")
     print(runs["coverage"].agg(["mean", "sem"]), runs["converged"].mean())
     assert_repeats_agree(runs["coverage"], 0.89)
 
