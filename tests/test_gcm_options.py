@@ -124,6 +124,7 @@ def test_new_stimuli_get_the_literal_prediction(default_fit):
         cogfit.predict(default_fit, new.drop(columns="angle"))
 
 
+@pytest.mark.slow
 def test_every_free_parameter_and_a_formula_are_recovered():
     responses, stimuli, _ = study(3, dimensions=2)
     people = pd.DataFrame({"participant": range(32), "Age": np.arange(32) % 7 + 20.5})

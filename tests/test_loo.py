@@ -127,6 +127,7 @@ def test_the_gcm_leaves_out_one_trial_and_agrees_with_brute_force_refits(pooled_
     assert_repeats_agree(elpds(loos), means, error=np.array(errors))
 
 
+@pytest.mark.slow
 def test_gaze_agrees_with_brute_force_refits_in_the_datas_own_units(gaze_fit):
     data = cogfit.simulate(gaze_fit, seed=1)
     trials, prepared = data.tables["trials"], gaze_fit.model.prepare(data)

@@ -19,8 +19,9 @@ def coverage(recovery):
     return inside.groupby([rows["replicate"], rows["parameter"]]).mean().unstack()
 
 
-def test_intervals_cover_a_truth_from_the_prior_and_are_far_narrower(any_fit):
-    recovery = cogfit.recover(any_fit, truth="prior", replicates=30, seed=1)
+@pytest.mark.parametrize("name", ["gcm_fit", pytest.param("gaze_fit", marks=pytest.mark.slow)])
+def test_intervals_cover_a_truth_from_the_prior_and_are_far_narrower(name, request):
+    recovery = cogfit.recover(request.getfixturevalue(name), truth="prior", replicates=30, seed=1)
     summary, covered = recovery.summary().dropna(subset="coverage"), coverage(recovery)
     own = summary.query("level == 'participant'")
     assert_repeats_agree(covered[own["parameter"]], 0.89)

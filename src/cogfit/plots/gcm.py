@@ -155,7 +155,7 @@ def attention_by_group(fit: Fit) -> Figure:
 def memberships(fit: Fit) -> Figure:
     """Each participant's probability of belonging to each group."""
     chances = fit.tree["posterior"]["group"].mean(["chain", "draw"]).to_pandas()
-    chances = chances.sort_values(list(chances.columns), ascending=False)
+    chances = chances.iloc[np.lexsort([-chances.max(axis=1), chances.to_numpy().argmax(axis=1)])]
     figure, (ax,) = panels(1, 1, 2.4)
     edges, tops = 0.5 + np.arange(len(chances) + 1), chances.cumsum(axis=1)
     for level, colour in style.colours(list(chances.columns)).items():

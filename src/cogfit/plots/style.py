@@ -116,7 +116,7 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
     axes = [figure.add_subplot(grid[place]) for place in range(count)]
     for ax in axes:
         for axis, most in [(ax.xaxis, 3 if columns > 3 else 5), (ax.yaxis, 5)]:
-            axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_locator(MaxNLocator(most, steps=[1, 2, *[2.5] * (most < 5), 5, 10]))
     return figure, axes
 
 
