@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from monte_carlo import assert_truth_within, assert_within_error
+from monte_carlo import FALSE_ALARMS, assert_truth_within, assert_within_error
+from scipy import stats
 from simulated import gcm_probabilities, grid_stimuli, simulate_choices
 
 import cogfit
@@ -214,8 +215,12 @@ def test_groups_and_guessers_are_found_and_named_in_order(choices, tmp_path):
     assert real["attention_mean[low,angle]"] == 0.15
     assert_truth_within(fit.summary(), data.truth.query("participant == ''")["value"])
     found = fit.participants().set_index("parameter")["mean"]
-    for name in ("group[low]", "group[high]", "group[guessing]"):
-        assert np.mean((found[name].to_numpy() > 0.5) == (real[name].to_numpy() > 0.5)) > 0.9
+    names = ("group[low]", "group[high]", "group[guessing]")
+    chances, member = (np.array([x[name] for name in names]) for x in (found, real))
+    # As many are placed rightly as the posterior expects, which is far more than by the rates.
+    sure, right = chances.max(axis=0), member[chances.argmax(axis=0), range(24)]
+    assert_within_error(right.sum(), sure.sum(), np.sqrt((sure * (1 - sure)).sum()))
+    assert stats.binom.sf(round(right.sum()) - 1, 24, 0.8 * 0.6) < FALSE_ALARMS
     assert "guessing for" in cogfit.report(fit, tmp_path)[0].read_text()
     with pytest.raises(InputError, match="ADVI cannot"):
         cogfit.fit(model, data, method="advi")
