@@ -137,3 +137,11 @@ def test_attention_to_twelve_dimensions_is_recovered():
     design = cogfit.read_choices(simulate_choices(12, 20, 0, stimuli)[0], stimuli)
     truth = {"sensitivity_mean": 3, "sensitivity_sd": 0.3, "attention_sd": 0.5}
     recovered(GCM(), design, truth | {"attention_mean": rng.dirichlet(np.full(12, 3))})
+
+
+@pytest.mark.parametrize(
+    "model", [GCM(prototype=True), GCM(metric="euclidean", similarity="gaussian")], ids=str
+)
+def test_each_form_of_similarity_is_recovered(model, choices):
+    truth = {"sensitivity_mean": 1.5, "sensitivity_sd": 0.4, "attention_sd": 0.6}
+    recovered(model, choices, truth | {"attention_mean": [0.65, 0.35]})
