@@ -12,7 +12,7 @@ from simulated import GAZE_SHARED, MEASURES, gaze_means, simulate_gaze, z_score
 
 import cogfit
 from cogfit import Gaze, InputError
-from cogfit.data.gaze import SEQUENCE
+from cogfit.data.sequences import SEQUENCE
 from cogfit.families.distributions import CutStudent, Hazard
 from cogfit.families.gaze.design import bends, find_risk_start, run_on, watched_count
 from cogfit.families.gaze.learner import information_measures

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import cogfit
 from cogfit import InputError
+from cogfit.limits import LIMITS
 
 GAZE = """participant,sequence,trial,location,looking_time,saccadic_latency,look_away
 007,1,1,left,543.31,2151.1,0
@@ -69,6 +70,21 @@ SAVED_AS = {
     "row names": lambda t: lines(t, lambda n, line: f"{n or ''},{line}"),
     "rows reversed": reverse_rows,
     "header case": lambda t: t.replace("participant", "Participant").replace("_time", " TIME"),
+    "R's write.table": lambda t: lines(
+        t.replace(",,", ",NA,"), lambda n, line: f'"{n}" ' * (n > 0) + line.replace(",", " ")
+    ),
+    "MATLAB's columns of spaces": lambda t: (
+        t.replace(",,", ",NaN,").replace(",", "    ").replace("\n", " \n  ")
+    ),
+    "Excel's Unicode text": lambda t: t.replace(",", "\t").encode("utf-16"),
+    "Excel's Western European": lambda t: t.encode("cp1252"),
+    "SPSS": lambda t: t.replace(",,", ", ,").replace(",", ";").replace(".", ","),
+    "a separator after each row": lambda t: lines(t, lambda n, line: line + "," * (n > 0)),
+    "the header twice": lambda t: t + t.split("\n")[0],
+    "a title that names a column": lambda t: "One participant per trial, and stimulus\n" + t,
+    "names as words": lambda t: t.replace("looking_time", "LookingTime (ms)").replace(
+        "participant", "Subject ID"
+    ),
     "NA for empty": lambda t: t.replace(",,", ",NA,"),
 }
 
@@ -84,7 +100,7 @@ def test_values_and_ids_are_as_typed(read):
     assert trials["participant"].tolist() == ["007", "007", "NA", "Zoë"]
     assert set(trials["cohort"]) == {"data"}
     np.testing.assert_array_equal(trials["looking_time"], [543.31, np.nan, 1200, 800.25])
-    assert "looking_time in 1" in read(GAZE).notes[0]
+    assert "looking_time in 1" in read(GAZE).notes[2]
     assert read().tables["responses"]["participant"].tolist() == ["2", "2", "10"]
     assert repr(read()) == "<choices data; responses: 3 rows, stimuli: 3 rows>"
 
@@ -110,23 +126,15 @@ def test_an_id_in_two_cohorts_is_two_infants(write):
         cogfit.read_gaze(write(GAZE, "a.csv"), write(GAZE, "a.csv"))
 
 
-def test_cohorts_in_other_units_and_inverted_look_aways_are_refused(gaze):
-    trials = gaze.tables["trials"]
-    seconds = trials.assign(cohort="b", looking_time=trials["looking_time"] / 1000)
-    with pytest.raises(InputError, match=r"looking_time.*same units"):
-        cogfit.read_gaze(trials, seconds)
-    with pytest.raises(InputError, match="look_away: it is 1 on most trials"):
-        cogfit.read_gaze(trials.assign(look_away=1 - trials["look_away"]))
-
-
 def test_what_is_left_out_is_noted(read):
     responses = lines(RESPONSES + "3,1,NA,1\n", lambda n, line: f"{line},{n or 'age'}")
     data = read(None, responses, lines(STIMULI, lambda n, line: f"{line},{'ok' * n or 'Remark'}"))
     pd.testing.assert_frame_equal(data.tables["stimuli"], read().tables["stimuli"])
     notes = " ".join(data.notes)
     assert "not dimensions: Remark" in notes
-    assert "1 of 4 rows have no response and are left out (the first is row 5)" in notes
-    assert "having no answers: 3" in notes
+    assert "1 of 4 rows have no response and are left out " in notes
+    assert "data.csv, row 5" in notes
+    assert "having no answers: data/3" in notes
     assert "for formulas and --by only: age" in notes
 
 
@@ -139,11 +147,15 @@ MEASURED = "subj,nseq,ntrialseq,I,H,D,dwell\n1,1,1,2,-1.92,0.078,500\n"
         ("", "the file is empty"),
         (GAZE.split("\n", 1)[1], "the header is missing"),
         (GAZE.split("\n")[0], "no rows under the header"),
-        (GAZE.encode("cp1252"), "not UTF-8"),
+        (b"PK\x03\x04\0\0", "this is not text"),
+        (GAZE[:-7], "row 5: it has fewer cells than the header, and ends before look_away"),
+        (GAZE.replace("2,left,,", "2,left,"), "row 3: it has fewer cells"),
+        (GAZE.replace("NA,", '"NA,'), "row 4: a quotation mark is not closed"),
+        ("ID,Block,No\n1,1,1\n", "The header has ID, Block, No.*--column participant=YOURS"),
         (GAZE.replace("sequence", "block"), "no column named sequence. The header has part"),
         (GAZE.replace("saccadic_latency", "Looking time"), "two columns are named looking_time"),
         (GAZE.replace("saccadic_latency", ""), "column 6 has values but no name"),
-        (GAZE.replace("1200", "1,200"), "Expected 7 fields in line 4, saw 8"),
+        (GAZE.replace("1200", "1,200"), "row 4: column 8 has values but no name"),
         (GAZE.replace("1200", '"1,200"'), "row 4, column looking_time: '1,200' could hold"),
         ("Title\n\n" + GAZE.replace("1200", "1200ms"), "row 6, column looking_time: '1200ms'"),
         (GAZE.replace("1200", "inf"), "row 4, column looking_time: 'inf' is not a usable"),
@@ -155,7 +167,6 @@ MEASURED = "subj,nseq,ntrialseq,I,H,D,dwell\n1,1,1,2,-1.92,0.078,500\n"
         (GAZE.replace("300,0", "300,2"), "row 4, column look_away: '2' is neither"),
         (GAZE + "".join(f"5,1,{t},up,-999,1,0\n" for t in range(5)), "row 6.*code for missing"),
         (MEASURED.replace(",D,", ",KL,"), "no column named location, nor information_gain"),
-        (MEASURED.replace("-1.92", "1.92"), "row 2, column predictability.*looks like entropy"),
         (MEASURED.replace("dwell", "ms"), "there is no outcome"),
     ],
 )
@@ -200,13 +211,15 @@ def test_wrong_arguments_are_explained(write, monkeypatch):
         (lambda: cogfit.read_gaze([1]), "not a list"),
         (lambda: cogfit.read_gaze("absent.csv"), "absent.csv: No such file"),
         (lambda: cogfit.read_choices(write(RESPONSES)), "stimuli are needed too"),
-        (lambda: cogfit.read_choices("a.Rdata", "b.csv"), "holds its own stimuli"),
+        (lambda: cogfit.read_gaze(write(GAZE), columns={"ID": "participant"}), "name first"),
+        (lambda: cogfit.read_gaze(write(GAZE), columns={"session": "Day"}), "no column named Day"),
+        (lambda: cogfit.read_gaze(write(GAZE), min_trials=3), "Ask for at most 2"),
         (lambda: cogfit.read_choices(write("text", "a.Rdata")), "not a readable R file"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
-    monkeypatch.setattr("cogfit.data.sheet.MAX_FILE_BYTES", 10)
-    with pytest.raises(InputError, match="MB are not read"):
+    monkeypatch.setitem(LIMITS, "megabytes", 0)
+    with pytest.raises(InputError, match="megabytes, and the limit is 0"):
         cogfit.read_gaze(write(GAZE))
 
 

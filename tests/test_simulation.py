@@ -13,8 +13,8 @@ from targets import DeltaRule, toy_data
 
 import cogfit
 from cogfit import InputError
-from cogfit.data.choices import deal_answers
 from cogfit.families.distributions import LogRatePoisson, MinusLogGamma
+from cogfit.families.gcm.dealing import deal_answers
 from cogfit.families.gcm.design import prepare_choices
 
 TIMES = ["looking_time", "saccadic_latency"]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cogfit.errors import InputError
 
 if TYPE_CHECKING:
+    from cogfit.data.audit import audit
     from cogfit.data.choices import read_choices
     from cogfit.data.gaze import read_gaze
     from cogfit.data.trials import read_trials
@@ -35,6 +36,7 @@ __all__ = [
     "Gaze",
     "InputError",
     "Parameter",
+    "audit",
     "check",
     "compare",
     "demo",
@@ -59,6 +61,7 @@ _MODULES = {
     "GCM": "families.gcm",
     "Fit": "result",
     "Gaze": "families.gaze",
+    "audit": "data.audit",
     "check": "workflow.checks",
     "compare": "workflow.comparison",
     "demo": "examples",

@@ -130,7 +130,7 @@ class Family(Model):
         return {f.parameter: f for f in map(Formula.parse, self.formulas)}
 
     def settle(self, data: Data) -> Self:
-        table = next(iter(data.tables.values())) if isinstance(data, Data) else pd.DataFrame()
+        table = data.rows if isinstance(data, Data) else pd.DataFrame()
         people = len(table.filter(["cohort", "participant"]).drop_duplicates())
         unnamed = people and (table["participant"] == "").all()
         usual = "partial" if people > 1 and not unnamed else "complete"

@@ -6,21 +6,35 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cogfit.errors import InputError
+from cogfit.words import harmless
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMULA = r"^(?![+-]\d+(\.\d+)?$)(?=[=+\-@\t\r])"
+START = r"(?:^|(?<=[;\t\r\n]))"
+"""Where a cell may begin, since a spreadsheet may part them otherwise than by commas."""
+FORMULA = rf"{START}(?![+-]\d+(\.\d+)?$)(?=[=+\-@\t\r])"
 """Where text begins that a spreadsheet would evaluate."""
+MARKED = rf"{START}'(?=[=+\-@\t\r])"
+"""The mark that keeps it text."""
+
+
+class WriteError(InputError):
+    """The disk would not take a file."""
+
+    def __init__(self, folder: Path, reason: object) -> None:
+        super().__init__(f"Cannot write to {folder}: {reason}. Name another folder.")
+        self.reason = reason
 
 
 def check_free(folder: Path) -> None:
     """Refuse a folder that holds anything but hidden files, or that cannot be written."""
+    folder = folder.expanduser()
     with _explained(folder):
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -43,18 +57,42 @@ def first_free(path: Path) -> Path:
 
 
 @contextmanager
-def staged(folder: Path, *, overwrite: bool = False) -> Iterator[Path]:
-    """A scratch folder whose files move into ``folder`` only once all have been written."""
+def staged(folder: Path, *, overwrite: bool = False, alone: bool = False) -> Iterator[Path]:
+    """A scratch folder whose files move into ``folder`` only once all have been written.
+
+    A folder that is to hold them ``alone`` appears in one step, if it does not exist yet.
+    """
     with _explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".cogfit-", dir=folder) as scratch:
-            yield Path(scratch)
-            moves = {path: folder / path.name for path in Path(scratch).iterdir()}
-            for target in moves.values():
-                if target.exists() and not overwrite:
-                    raise InputError(f"{target} exists, and is not overwritten. Name a new file.")
-            for path, target in moves.items():
-                path.replace(target)
+        home = folder.absolute().parent if alone and not folder.exists() else folder
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".cogfit-", dir=home) as scratch:
+            (stage := Path(scratch, "stage")).mkdir()
+            yield stage
+            for path in filter(Path.is_file, stage.rglob("*")):
+                with path.open("r+b") as file:
+                    os.fsync(file)  # A network's disk may say only now that it is full.
+            if alone:
+                check_free(folder)
+            if home == folder or folder.exists():
+                _move_in(stage, folder, overwrite)
+            else:
+                stage.rename(folder)
+
+
+def _move_in(stage: Path, folder: Path, overwrite: bool) -> None:
+    """All or none. Each name is claimed first, so of two runs at once only one succeeds."""
+    with ExitStack() as undo:
+        for path in sorted(stage.iterdir()):
+            target = folder / path.name
+            if not overwrite:
+                try:
+                    target.mkdir() if path.is_dir() else target.touch(exist_ok=False)
+                except FileExistsError:
+                    message = f"{target} exists, and is not overwritten. Name a new file."
+                    raise InputError(message) from None
+                undo.callback(target.replace, path)
+            path.replace(target)
+        undo.pop_all()
 
 
 def write_csv(table: pd.DataFrame, path: Path, digits: int = 7) -> None:
@@ -72,8 +110,8 @@ def results_folder(
     """Write tables and ``verdict.txt`` to a new or empty folder, with whatever else is staged."""
     folder = Path(folder).expanduser()
     check_free(folder)
-    with staged(folder) as stage:
-        (stage / "verdict.txt").write_text(f"{verdict}\n", encoding="utf-8")
+    with staged(folder, alone=True) as stage:
+        (stage / "verdict.txt").write_text(harmless(f"{verdict}\n"), encoding="utf-8")
         for name, table in tables.items():
             write_csv(table, stage / f"{name}.csv")
         yield stage
@@ -83,6 +121,7 @@ def results_folder(
 def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
+    except WriteError as error:  # From a folder within this one, whose name is only scratch.
+        raise WriteError(folder, error.reason) from None
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"Cannot write to {folder}: {reason}. Name another folder.") from None
+        raise WriteError(folder, os.strerror(error.errno) if error.errno else error) from None

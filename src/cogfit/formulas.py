@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cogfit.data.sheet import MISSING, Sheet, in_order, match_key
+from cogfit.data.labels import MISSING, in_order, match_key, one_spelling
+from cogfit.data.sheet import Sheet, as_text
 from cogfit.errors import InputError
 from cogfit.model import Scale
 
@@ -61,15 +62,14 @@ def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
 
 def labels_of(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as labels, none missing, and with those that differ only in case made one."""
-    text = Sheet("", None, table).text(column)
-    key = match_key(text)
-    if (gaps := key.isin(MISSING)).any():
+    text = as_text(table[column])
+    if (gaps := match_key(text).isin(MISSING)).any():
         row = table[gaps].iloc[0]
         raise InputError(
             f"Column {column} has no value on {gaps.sum():,} rows, first for participant "
             f"{row['participant'] or '(unnamed)'} of {row['cohort']}. Fill it in on every row."
         )
-    return text.groupby(key).transform("min")
+    return one_spelling(text)
 
 
 def levels_of(labels: pd.Series) -> list[str]:
@@ -80,7 +80,8 @@ def levels_of(labels: pd.Series) -> list[str]:
 class Design:
     """A formula's centred matrix, a row for each participant. Numbers are in SDs.
 
-    Any scale that ``scaling`` lacks is added to it.
+    ``values`` is indexed by words for each participant. Any scale that ``scaling`` lacks is
+    added to it.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Design:
 
         self.formula, self.scaling = formula, scaling
         self._levels: dict[str, list[str]] = {}
+        self._who, values = values.index.to_numpy(object), values.reset_index(drop=True)
         self.frame = pd.DataFrame(
             {f"x{n}": self._variable(name, values[name]) for n, name in enumerate(formula.columns)}
         )
@@ -134,8 +136,8 @@ class Design:
         if name in self.formula.factors or (numeric & ~words).mean() < 0.5:
             self._levels[name] = levels = levels_of(labels)
             return labels.map(levels.index).astype("category")
-        sheet = Sheet("The participants, in order", None, labels.to_frame(name))
-        x = sheet.numbers(name)
+        cells = labels.to_frame(name).reset_index(drop=True)
+        x = Sheet("The data", cells, self._who).numbers(name)
         scale = Scale(float(x.mean()), float(x.std(ddof=0)))
         centre, spread = self.scaling.setdefault(f"covariate {name}", scale)
         return (x - centre) / spread

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from cogfit.checksum import intact
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.gaze import Gaze
@@ -24,6 +25,8 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
     try:
+        if not intact(path):
+            raise ValueError
         tree = xr.load_datatree(path, engine="netcdf4")
         if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
             raise InputError(
@@ -34,11 +37,17 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
         family = family or FAMILIES.get(name)
         if family is None or family.__name__ != name:
             raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
+        if not {"posterior", "advi" if tree.attrs["method"] == "advi" else "sample_stats"} <= {
+            *tree
+        }:
+            raise ValueError
         settings, data = json.loads(tree.attrs["model"]), stored_data(tree)
         if issubclass(family, Published) and (variant := settings.pop("variant")):
             return Fit(family.preset(variant, **settings).settle(data), data, tree)
         return Fit(family(**settings), data, tree)
     except InputError:
         raise
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError):
-        raise InputError(f"{path} is damaged, or is not a fit saved by cogfit.") from None
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError):
+        raise InputError(
+            f"{path} is damaged, or is not a fit saved by cogfit. Restore it, or fit again."
+        ) from None

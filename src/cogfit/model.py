@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
     from cogfit.data import Data
+    from cogfit.data.log import Finding
     from cogfit.formulas import Design
     from cogfit.plots.style import Plot
     from cogfit.result import Fit
@@ -57,7 +58,7 @@ class Prepared:
         by: The levels that have shared parameters of their own, along the first axis of each.
         rows: Each trial's row in the data's table, if they are not in its order.
         designs: Each formula's matrix.
-        notes: What was set aside or worked out on the way, in sentences.
+        notes: What was set aside or worked out on the way: sentences, or findings for the audit.
     """
 
     participants: pd.DataFrame
@@ -75,7 +76,7 @@ class Prepared:
     by: Axis | None = None
     rows: np.ndarray | None = None
     designs: Mapping[str, Design] = field(default_factory=dict)
-    notes: Sequence[str] = ()
+    notes: Sequence[str | Finding] = ()
 
     def axes_of(self, name: str, *, shared: bool = False) -> list[Axis]:
         """A quantity's named axes, in order."""

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from cogfit.data.sheet import read_bytes
+from cogfit.data.formats import read_bytes
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.family import Family

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cogfit.data import IDS
 from cogfit.errors import InputError
 from cogfit.formulas import Design, Formula, find_column, labels_of, levels_of
 from cogfit.model import Axis, Scale
 
 MOST_LEVELS = 24
-IDS = ["cohort", "participant"]
 
 
 class People(NamedTuple):
@@ -57,7 +57,9 @@ def find_people(
 
     scaling = dict(scaling)
     rows = pd.DataFrame({name: x.to_numpy()[first] for name, x in values.items()}, dtype="str")
-    designs = {f.parameter: Design(f, rows.set_axis(rows.index + 1), scaling) for f in formulas}
+    people = ids.iloc[first].reset_index(drop=True)
+    who = "participant " + people["participant"] + " of " + people["cohort"]
+    designs = {f.parameter: Design(f, rows.set_axis(who), scaling) for f in formulas}
     covariates = {f"{name}_design": design.matrix for name, design in designs.items()}
     constants = {f"{name}_terms": np.zeros(len(d.terms)) for name, d in designs.items()}
     axis = None
@@ -70,5 +72,4 @@ def find_people(
             )
         covariates["by_level"] = 1.0 * np.equal.outer(level[0].to_numpy()[first], axis.labels)
         constants["by_levels"] = np.zeros(len(axis.labels))
-    people = ids.iloc[first].reset_index(drop=True)
     return People(people, owner, covariates, constants, scaling, axis, designs)

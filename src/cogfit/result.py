@@ -16,12 +16,14 @@ import xarray as xr
 
 import cogfit
 from cogfit import files
+from cogfit.checksum import seal
 from cogfit.data import Data
 from cogfit.diagnostics import COLUMNS, summarise
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared, Scale
 from cogfit.tree import element_names, engine_order, label_elements
 from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
+from cogfit.words import harmless
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -75,7 +77,10 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What was left out, set aside or worked out in reading and preparing the data."""
-        return [*self.data.notes, *self.itemised.notes]
+        return [
+            *self.data.notes,
+            *(x if isinstance(x, str) else x.text for x in self.itemised.notes),
+        ]
 
     def levels(self) -> Iterator[tuple[str, np.ndarray, xr.Dataset]]:
         """Each level of ``by``, its participants' numbers and its draws. Without it, just one."""
@@ -130,14 +135,27 @@ class Fit:
                 self.tree.to_netcdf(stage / path.name, engine="netcdf4")
             except RuntimeError as error:  # How netCDF reports a write that failed.
                 raise OSError(f"{error}; the disk may be full") from None
+            seal(stage / path.name)
 
     def write(self, folder: str | os.PathLike[str], *, report: bool = True) -> None:
-        """Write ``fit.nc``, the tables, the verdict and the report to a new or empty folder."""
+        """Write ``fit.nc``, the tables, the verdict and the report to a new or empty folder.
+
+        All of them appear, or none; but a report that fails does not cost the draws.
+        """
+        audit, failure = cogfit.audit(self), None
         tables = {"summary": self.summary(), "participants": self.participants(), **self._tables}
+        tables |= {"audit": audit.summary(), "audit_cases": audit.table("cases")}
         with files.results_folder(folder, self, tables) as stage:
             self.save(stage / "fit.nc")
-        if report:  # Last and apart, so that stopping it loses no draws.
-            cogfit.report(self, folder)
+            try:
+                cogfit.report(self, stage) if report else None
+            except files.WriteError:
+                raise
+            except Exception as error:
+                failure = error
+        if failure:
+            failure.add_note(f"All but the report was written to {folder}.")
+            raise failure
 
     @property
     def heading(self) -> str:
@@ -148,7 +166,7 @@ class Fit:
 
     def __repr__(self) -> str:
         parts = [[self.heading, *self.notes], [str(self.verdict)], self.findings()]
-        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        return harmless("\n\n".join("\n".join(lines) for lines in parts if lines))
 
     @cached_property
     def _tables(self) -> Mapping[str, pd.DataFrame]:

@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from cogfit.data import Data
+from cogfit.data.log import Finding
 from cogfit.engine.generate import Parameters
 from cogfit.engine.job import Draws
 from cogfit.engine.mcmc import Run
@@ -58,6 +59,7 @@ def build_tree(
         "interval": float(interval),
         "data_kind": data.kind,
         "data_notes": json.dumps(data.notes),
+        "data_log": json.dumps(data.log),
     }
     groups = {
         "/": xr.Dataset(attrs=attributes),
@@ -79,7 +81,9 @@ def stored_data(tree: xr.DataTree) -> Data:
         for name, group in tree.children.items()
         if name.startswith(INPUT)
     }
-    return Data(tree.attrs["data_kind"], tables, tuple(json.loads(tree.attrs["data_notes"])))
+    notes = tuple(json.loads(tree.attrs["data_notes"]))
+    log = tuple(Finding(*found) for found in json.loads(tree.attrs.get("data_log", "[]")))
+    return Data(tree.attrs["data_kind"], tables, notes, log=log)
 
 
 def label_draws(draws: Draws, prepared: Prepared) -> xr.Dataset:

@@ -5,6 +5,7 @@ Exit status: 0 done; 2 bad input; 3 results written, but the fit is not to be tr
 
 import atexit
 import gc
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +14,9 @@ import typer
 
 import cogfit
 from cogfit.cli.fit import app as fit_app
-from cogfit.cli.options import MeanField, Seed, Steps, assignments
+from cogfit.cli.options import MaybeOut, MeanField, Seed, Steps, assignments
 from cogfit.cli.output import BAD_INPUT, NOT_TRUSTED, conclude, finish, say, sound
+from cogfit.cli.reading import app as audit_app
 from cogfit.files import check_free, staged, write_csv
 
 app = typer.Typer(
@@ -23,12 +25,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(audit_app, name="audit")
 app.add_typer(fit_app, name="fit")
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder, or its fit.nc.")]
-MaybeOut = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A new or empty folder for tables and figures.")
-]
 Truth = Annotated[
     str | None,
     typer.Option(help="draw (from the posterior; the default), mean, prior, or a CSV of values."),
@@ -144,7 +144,7 @@ def predict(
     fit = cogfit.load(folder)
     table = cogfit.predict(fit, stimuli, each=each)
     if out:
-        with staged(out.parent) as stage:
+        with staged(out.expanduser().parent) as stage:
             write_csv(table, stage / out.name)
     say(f"Written: {out}" if out else table.to_string(index=False, float_format="%.3f"))
     raise typer.Exit(0 if sound(fit) else NOT_TRUSTED)
@@ -181,8 +181,12 @@ def main() -> None:
     # Collecting garbage among the libraries' objects, on import and at exit, takes half a second.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So as to tidy up.
     try:
         app(prog_name="cogfit")
     except cogfit.InputError as error:
-        say(f"Error: {error}", err=True)
+        say("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]), err=True)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        say("Error: the memory ran out. Ask for fewer draws, or fit fewer participants.", err=True)
         sys.exit(BAD_INPUT)

@@ -1,6 +1,5 @@
 """``cogfit fit``. An option that is not given leaves the model's own default, or its file's."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,10 +19,22 @@ from cogfit.cli.options import (
     assignments,
 )
 from cogfit.cli.output import conclude
+from cogfit.cli.reading import (
+    READING,
+    Column,
+    Files,
+    Header,
+    MinSequence,
+    MinTrials,
+    Missing,
+    Stimuli,
+    Wide,
+    read,
+)
 from cogfit.files import check_free
 
 FIT_OPTIONS = ("method", "seed", "chains", "draws", "interval", "mean_field", "steps")
-NOT_SETTINGS = (*FIT_OPTIONS, "responses", "stimuli", "files", "out", "no_report", "model")
+NOT_SETTINGS = (*FIT_OPTIONS, *READING, "out", "no_report", "model")
 
 app = typer.Typer(help="Fit a model, and write the results to a folder.", no_args_is_help=True)
 
@@ -43,9 +54,13 @@ Fix = Annotated[list[str] | None, _model("Such as attention=equal.", metavar="NA
 
 @app.command()
 def gcm(
-    responses: Annotated[Path, typer.Argument(help="A CSV of responses, or KruschkeData.Rdata.")],
+    files: Files,
     out: Out,
-    stimuli: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of stimuli.")] = None,
+    stimuli: Stimuli = None,
+    column: Column = None,
+    header: Header = None,
+    missing: Missing = None,
+    wide: Wide = None,
     preset: Annotated[
         str | None, _model("aggregate, individual, two-groups, contaminants.")
     ] = None,
@@ -75,14 +90,18 @@ def gcm(
     no_report: NoReport = False,
 ) -> None:
     """The Generalized Context Model of categorisation."""
-    options = dict(locals())
-    _fit("GCM", lambda: cogfit.read_choices(responses, stimuli), options)
+    _fit("GCM", "choices", dict(locals()))
 
 
 @app.command()
 def gaze(
-    files: Annotated[list[Path], typer.Argument(help="A CSV of trials for each cohort.")],
+    files: Files,
     out: Out,
+    column: Column = None,
+    header: Header = None,
+    missing: Missing = None,
+    min_trials: MinTrials = None,
+    min_sequence_trials: MinSequence = None,
     preset: Annotated[str | None, _model("poli2024, or its rival poli2024-pooled.")] = None,
     model: ModelFile = None,
     pooling: Pooling = None,
@@ -112,17 +131,17 @@ def gaze(
     no_report: NoReport = False,
 ) -> None:
     """The infant gaze model, after Poli et al. (2024)."""
-    options = dict(locals())
-    _fit("Gaze", lambda: cogfit.read_gaze(*files), options)
+    _fit("Gaze", "gaze", dict(locals()))
 
 
-def _fit(family: str, read: Callable[[], Any], options: dict[str, Any]) -> None:
+def _fit(family: str, kind: str, options: dict[str, Any]) -> None:
     check_free(out := options["out"])
     options["fix"] = assignments("--fix", options["fix"])
     options["priors"] = assignments("--prior", options.pop("prior"), words=True)
     options["formulas"] = options.pop("formula") or None
     settings = {k: x for k, x in options.items() if x is not None and k not in NOT_SETTINGS}
-    data, model = read(), cogfit.read_model(getattr(cogfit, family), options["model"], **settings)
+    data = read(kind, options)
+    model = cogfit.read_model(getattr(cogfit, family), options["model"], **settings)
     fit = cogfit.fit(model, data, **{name: options[name] for name in FIT_OPTIONS})
     fit.write(out, report=not options["no_report"])
     conclude([(fit, out)])

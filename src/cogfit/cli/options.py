@@ -8,6 +8,9 @@ import typer
 from cogfit.errors import InputError
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
+MaybeOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new or empty folder for tables and figures.")
+]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same draws.")]
 Chains = Annotated[int, typer.Option(help="The number of chains.")]
 Draws = Annotated[

@@ -1,6 +1,5 @@
 """What the commands print, and how they exit."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import cogfit
+from cogfit.words import harmless
 
 if TYPE_CHECKING:
     from cogfit.workflow.result import StepResult
@@ -22,7 +22,7 @@ def conclude(results: Iterable[tuple["cogfit.Fit", Path]]) -> None:
         if len(summary := fit.summary()):
             shown = summary.set_index("parameter")[["mean", "sd", "lower", "upper"]]
             say(shown.rename_axis(None).to_string(float_format="%.3f") + "\n")
-        say(_listing(folder))
+        say(listing(folder))
         trusted &= fit.verdict.trusted
     raise typer.Exit(0 if trusted else NOT_TRUSTED)
 
@@ -35,7 +35,7 @@ def finish(result: "StepResult", columns: list[str], out: Path | None, trusted: 
         table = result.summary()[columns]
         say("\n" + table.to_string(index=False, float_format="{:,.3f}".format, na_rep=""))
     if out:
-        say(f"\n{_listing(out)}")
+        say(f"\n{listing(out)}")
     raise typer.Exit(0 if trusted else NOT_TRUSTED)
 
 
@@ -46,11 +46,11 @@ def sound(fit: "cogfit.Fit") -> bool:
     return fit.verdict.trusted
 
 
-def _listing(folder: Path) -> str:
+def listing(folder: Path) -> str:
     names = sorted(path.name for path in folder.expanduser().glob("[!.]*"))
     return f"Written to {folder}: {', '.join(names)}"
 
 
 def say(text: str, *, err: bool = False) -> None:
     """Print, with any control characters from users' labels made harmless."""
-    typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), err=err)
+    typer.echo(harmless(text), err=err)

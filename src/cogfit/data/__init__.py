@@ -1,14 +1,17 @@
 """Files and data frames in, checked tables out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
+from cogfit.data.log import Finding
 from cogfit.errors import InputError
 
 SIMULATED = "simulated_by_cogfit"
 """The column that marks a simulated table."""
+IDS = ["cohort", "participant"]
+"""The columns that tell one participant from every other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,15 +19,22 @@ class Data:
     """Checked tables, in the user's own ids and units.
 
     Attributes:
-        kind: ``"gaze"`` or ``"choices"``.
-        tables: ``trials`` for gaze; ``responses`` and ``stimuli`` for choices. Their columns hold
+        kind: ``"gaze"``, ``"choices"`` or ``"trials"``.
+        tables: ``trials``; or for choices, ``responses`` and ``stimuli``. Their columns hold
             floats or text.
-        notes: What was left out or set aside in reading them.
+        notes: What was left out, put right or found in reading them.
+        log: The same and more, as ``cogfit.audit`` shows it.
     """
 
     kind: str
     tables: Mapping[str, pd.DataFrame]
     notes: tuple[str, ...] = ()
+    log: tuple[Finding, ...] = field(default=(), kw_only=True)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The table of trials or responses."""
+        return next(iter(self.tables.values()))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(table):,} rows" for name, table in self.tables.items())
@@ -42,6 +52,5 @@ def require_kind(data: object, kind: str) -> None:
 
 def index_participants(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """A row for each cohort and id, in order of appearance, and each table row's place in them."""
-    keys = ["cohort", "participant"]
-    people = table[keys].drop_duplicates().reset_index(drop=True)
-    return people, table.groupby(keys, sort=False).ngroup()
+    people = table[IDS].drop_duplicates().reset_index(drop=True)
+    return people, table.groupby(IDS, sort=False).ngroup()

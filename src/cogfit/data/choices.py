@@ -1,61 +1,91 @@
 """Read categorisation responses, and the stimuli that they answer."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cogfit.data import SIMULATED, Data
-from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
+from cogfit.data import Data
+from cogfit.data.choices_audit import audit_responses
+from cogfit.data.formats import FORMATS
+from cogfit.data.labels import NO_VALUE, match, match_key
+from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names, plain
+from cogfit.data.log import Log, listed
+from cogfit.data.sheet import Sheet
+from cogfit.data.sources import Source, check_mapped, open_cohorts, open_sheet
+from cogfit.data.stimuli import (
+    DESIGNS,
+    STIMULI,
+    categories,
+    design_columns,
+    read_stimuli,
+    rows_in,
+    stimulus_rows,
+)
 from cogfit.data.textbook import read_textbook
+from cogfit.data.wide import fields_of, lengthen
 from cogfit.errors import InputError
+from cogfit.limits import LIMITS
 
-DESIGNS = ("condition", "participant")
-ALIASES = {"subject": "participant"}
-RESPONSES = Layout(("stimulus", "response"), ("cohort", "count", *DESIGNS), ALIASES)
-STIMULI = Layout(("stimulus", "category"), ("frequency", *DESIGNS), ALIASES)
-ORDER = ["cohort", "participant", "stimulus", "response"]
-NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")
-NOT_DIMENSIONS = ("stimulus", "category", "frequency", *DESIGNS, SIMULATED)
+OPTIONAL = ("response", "cohort", "count", "session", "trial", "feedback", *DESIGNS)
+RESPONSES = Layout(("stimulus",), OPTIONAL, PARTICIPANT, ("response",), ("category",))
+"""A wide table has no column named response."""
+NAMES_FOR_IDS = ("id", "pid", "sub", "pp", "ppt", "person", "subjectnumber", "participantnumber")
 
 
-def read_choices(responses: Source, stimuli: Source | None = None) -> Data:
-    """Read responses and their table of stimuli, from files or data frames.
+def read_choices(
+    responses: Source | Sequence[Source],
+    stimuli: Source | None = None,
+    *,
+    columns: Columns = None,
+    header: Names = None,
+    missing: Names = None,
+    wide: str | None = None,
+) -> Data:
+    """Read and audit responses, with their table of stimuli.
 
-    An ``.Rdata`` file laid out like Lee and Wagenmakers' ``KruschkeData.Rdata`` holds both.
+    Args:
+        responses: A file, a data frame, or a folder with a file for each participant; or a list of
+            those, each a cohort.
+        stimuli: A file or a data frame. A workbook, or an R or MATLAB file, may hold both tables.
+        columns: Your name for each of cogfit's columns in either, as in ``{"participant": "ID"}``.
+        header: The names of the columns, for responses that have no header.
+        missing: Further codes for a missing value, such as ``["timeout"]``.
+        wide: The pattern of the columns of counts, such as ``"Cat-{response}-{condition}"``.
     """
-    name = "the responses"
-    if isinstance(responses, str | Path) and Path(responses).suffix.lower() in (".rdata", ".rda"):
-        name = str(responses)
-        if stimuli is not None:
-            raise InputError(f"{name} holds its own stimuli. Leave the stimuli file out.")
-        responses, stimuli = read_textbook(Path(responses))
-    answers = open_sheet(responses, RESPONSES, name)
-    if stimuli is None:
-        answers.fail(
+    sources = list(responses) if isinstance(responses, list | tuple) else [responses]
+    if not sources:
+        raise InputError("Give at least one file or data frame of responses.")
+    layout, log = RESPONSES.adapted(columns, header, missing, STIMULI.known), Log()
+    if wide is not None and "stimulus" in fields_of(wide):
+        layout = replace(layout, required=("participant",))
+    first = Path(sources[0]) if isinstance(sources[0], str | Path) else Path()
+    if first.suffix.lower() in (".rdata", ".rda", ".mat") and (both := read_textbook(first)):
+        if stimuli is not None or len(sources) > 1:
+            raise InputError(f"{first} holds its own stimuli. Give it alone.")
+        sheets, stimuli = [open_sheet(both[0], layout, str(first), log)], both[1]
+    else:
+        if stimuli is None and len(sources) > 1 and _holds_stimuli(sources[-1]):
+            stimuli = sources.pop()
+        sheets = open_cohorts(sources, layout, log, stimuli)
+    if stimuli is None and (first.suffix.lower() not in FORMATS or "#" not in sheets[0].name):
+        sheets[0].fail(
             "the stimuli are needed too (--stimuli FILE, or stimuli= in Python): a table of "
             "stimulus, category and a column for each dimension."
         )
-    design = open_sheet(stimuli, STIMULI, "the stimuli")
-    table = _stimuli(design)
-    tables = {"responses": _responses(answers, table, design.name), "stimuli": table}
-    return Data("choices", tables, (*answers.notes, *design.notes))
-
-
-def dimensions(stimuli: pd.DataFrame) -> list[str]:
-    """The names of the columns that hold coordinates."""
-    return [name for name in stimuli.columns if name not in NOT_DIMENSIONS]
-
-
-def categories(stimuli: pd.DataFrame) -> list[str]:
-    """The categories, in order."""
-    named = stimuli.loc[stimuli["category"] != "", ["category"]].drop_duplicates()
-    return list(in_order(named, ["category"])["category"])
-
-
-def design_columns(stimuli: pd.DataFrame) -> list[str]:
-    """The columns by which designs differ."""
-    return [name for name in DESIGNS if name in stimuli]
+    theirs, mine = STIMULI.adapted(columns, None, missing, RESPONSES.known), Log()
+    design = open_sheet(first if stimuli is None else stimuli, theirs, "the stimuli", mine)
+    check_mapped([*sheets, design], layout, theirs)
+    table = read_stimuli(design)
+    log.extend(finding._replace(rows=0) for finding in mine)
+    long = [s if "response" in s and wide is None else lengthen(s, table, wide) for s in sheets]
+    sheet = Sheet.join([sheet.holding(_responses(sheet, table, design.name)) for sheet in long])
+    log.settle()
+    rows = audit_responses(sheet, table, design.name, all("count" in sheet for sheet in long))
+    log.settle()
+    return Data("choices", {"responses": rows, "stimuli": table}, log.notes(), log=tuple(log))
 
 
 def answered(data: Data) -> pd.DataFrame:
@@ -64,152 +94,68 @@ def answered(data: Data) -> pd.DataFrame:
     return responses[(responses["response"] != "") & (responses["count"] > 0)]
 
 
-def stimulus_rows(responses: pd.DataFrame, stimuli: pd.DataFrame) -> np.ndarray:
-    """Each response's row in the stimuli, or -1."""
-    keys = [*design_columns(stimuli), "stimulus"]
-    known, asked = (pd.MultiIndex.from_frame(table[keys]) for table in (stimuli, responses))
-    return known.get_indexer(asked)
-
-
-def deal_answers(
-    data: Data, cells: np.ndarray, counts: np.ndarray, rng: np.random.Generator
-) -> pd.DataFrame:
-    """The responses with other ``counts``, given the cell that each answered row is counted in.
-
-    Where other columns, such as ``trial``, split a cell, its answers are dealt among those rows at
-    random. Unanswered rows stay as they are.
-    """
-    responses, labels = data.tables["responses"], categories(data.tables["stimuli"])
-    keys = [name for name in responses.columns if name not in ("response", "count")]
-    rows = answered(data).assign(response=cells).groupby(keys, sort=False, as_index=False)
-    rows = rows.agg({"count": "sum", "response": "first"})
-    cell = rows.pop("response").to_numpy()
-    turn = rows.groupby(cell).cumcount().to_numpy()
-    left, wanted = counts.astype(int), rows["count"].to_numpy(dtype=int, copy=True)
-    dealt = np.zeros((len(rows), len(labels)))
-    for now in np.split(np.argsort(turn), np.bincount(turn).cumsum()[:-1]):
-        for k in range(len(labels)):
-            pile = left[cell[now], k:]
-            dealt[now, k] = taken = rng.hypergeometric(pile[:, 0], pile[:, 1:].sum(1), wanted[now])
-            left[cell[now], k] -= taken
-            wanted[now] -= taken
-    table = rows.merge(pd.Series(labels, name="response"), how="cross").assign(count=dealt.ravel())
-    if (rows["count"] == 1).all() and counts.any(axis=0).all():
-        table = table[table["count"] > 0]
-    table = pd.concat([table, responses[responses["response"] == ""]])[responses.columns]
-    return in_order(table, ORDER).reset_index(drop=True)
-
-
-def _stimuli(sheet: Sheet) -> pd.DataFrame:
-    stimulus = sheet.ids("stimulus")
-    designs = {name: _tidy(sheet.ids(name), name) for name in DESIGNS if name in sheet}
-    twice = pd.DataFrame({**designs, "stimulus": stimulus}).duplicated()
-    sheet.refuse(twice, "stimulus", "is listed twice. Give each stimulus one row in each design.")
-    key = match_key(sheet.text("category"))
-    category = sheet.text("category").groupby(key).transform("min").mask(key.isin(MISSING), "")
-    frequency = sheet.numbers("frequency", complete=False) if "frequency" in sheet else 1.0
-    table = pd.DataFrame(
-        {**designs, "stimulus": stimulus, "category": category, "frequency": frequency}
-    )
-    if "frequency" in sheet:
-        sheet.refuse(
-            (category != "") & ~(table["frequency"] > 0),
-            "frequency",
-            "is not above zero. For a stimulus that was never trained, leave category empty.",
-        )
-    if len(categories(table)) < 2:
-        sheet.fail("the category column must name at least two categories.")
-    names = dimensions(sheet.cells)
-    if remarks := [n for n in names if not sheet.text(n).str.match(r"\W?[\d.,]").any()]:
-        sheet.notes.append(f"{sheet.name}: no numbers, so not dimensions: {', '.join(remarks)}.")
-    if not (names := [name for name in names if name not in remarks]):
-        sheet.fail("there are no coordinates. Add a numeric column for each dimension.")
-    for name in names:
-        try:
-            table[name] = sheet.numbers(name)
-        except InputError as error:
-            hint = "If the column is not a dimension, remove it."
-            raise InputError(f"{error} {hint}") from None
-        steps = table[name].diff().dropna()
-        if len(names) > 2 and len(steps) > 3 and steps.iloc[0] in (0, 1) and steps.nunique() == 1:
-            sheet.fail(
-                "it is constant or numbers the rows, yet would be a dimension. Remove it.",
-                f", column {name}",
-            )
-    named = table["category"].where(table["category"] != "")
-    if designs and (few := named.groupby(list(designs.values())).transform("nunique") < 2).any():
-        sheet.refuse(few, next(iter(designs)), "has fewer than two categories. Add its exemplars.")
-    return in_order(table, [*designs, "stimulus"]).reset_index(drop=True)
-
-
-def _tidy(labels: pd.Series, column: str) -> pd.Series:
-    """Conditions that differ only in letter case are one. Ids stay as typed."""
-    return labels.groupby(match_key(labels)).transform("min") if column == "condition" else labels
+def _holds_stimuli(source: Source) -> bool:
+    try:
+        return "response" not in open_sheet(source, replace(STIMULI, optional=["response"]), "")
+    except InputError:
+        return False
 
 
 def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.DataFrame:
-    known = categories(stimuli)
+    known, typed = categories(stimuli), sheet.known("response")
     columns = {
-        "cohort": sheet.cohorts("cohort1"),
+        "cohort": sheet.cells["cohort"],
         "participant": sheet.ids("participant", optional=True),
-        "stimulus": _match(sheet.ids("stimulus"), stimuli["stimulus"].drop_duplicates()),
-        "response": _match(sheet.text("response"), pd.Series(known)),
+        "stimulus": match(sheet.ids("stimulus"), stimuli["stimulus"]),
+        "response": match(typed, pd.Series(known)),
         "count": sheet.numbers("count") if "count" in sheet else 1.0,
     }
+    if "participant" not in sheet:
+        for name in (x for x in sheet.cells if plain(x) in NAMES_FOR_IDS):
+            if 1 < sheet.text(name).nunique() <= len(sheet) / 2:
+                sheet.fail(
+                    f"no column is named participant, so all would be taken for one person; but "
+                    f"{name} looks like their ids. Give --column participant={name}, or rename it."
+                )
     for name in (designs := design_columns(stimuli)):
         if name not in sheet:
             sheet.fail(f"{stimuli_name} differ by {name}, so this needs that column too. Add it.")
-        columns[name] = _match(sheet.ids(name), stimuli[name].drop_duplicates())
+        typed_as = sheet.ids(name)
+        columns[name] = match(typed_as, stimuli[name])
         sheet.refuse(columns[name].isna(), name, f"is not in {stimuli_name}. Add its design.")
+        if name == "participant":  # Two who resemble one design's id must not become one.
+            spellings = typed_as.groupby(columns[name]).transform("nunique")
+            wrong = (spellings > 1) & (typed_as != columns[name])
+            sheet.refuse(wrong, name, f"is not in {stimuli_name} as typed. Type the ids alike.")
     table = pd.DataFrame(columns | sheet.others(columns))
-    rows, where = stimulus_rows(table, stimuli), "".join(f" for this {name}" for name in designs)
-    absent = pd.Series(rows < 0, table.index)
-    sheet.refuse(absent, "stimulus", f"is not in {stimuli_name}{where}. Add it, or correct it.")
-    unanswered = match_key(sheet.text("response")).isin(MISSING)
+
+    where = "".join(f" for this {name}" for name in designs)
+    absent = stimulus_rows(table, stimuli) < 0
+    problem = (
+        f"is not in {stimuli_name}{where}. Add it, or correct it.{_all(sheet, 'stimulus', absent)}"
+    )
+    sheet.refuse(absent, "stimulus", problem, "unknown stimuli")
+    unmatched = table["response"].isna()
+    unknown = unmatched & ~match_key(typed).isin(NO_VALUE)
     sheet.refuse(
-        table["response"].isna() & ~unanswered,
+        unknown,
         "response",
-        f"is not one of the categories in {stimuli_name} ({', '.join(known)}). Correct it, or "
-        "leave the cell empty if there was no answer.",
+        f"is not one of the categories in {stimuli_name} ({listed(known)}). Correct it; or, if it "
+        f"means no answer, declare it with --missing.{_all(sheet, 'response', unknown)}",
+        "unknown responses",
     )
     count = table["count"]
     if designs:
-        offered = pd.MultiIndex.from_frame(stimuli[[*designs, "category"]])
-        given = pd.MultiIndex.from_frame(table[[*designs, "response"]])
-        sheet.refuse(
-            ~unanswered & (count > 0) & ~given.isin(offered),
-            "response",
-            f"is not a category{where} in {stimuli_name}. Correct it.",
-        )
-    sheet.refuse((count < 0) | (count % 1 != 0), "count", "is not a count. Use 0, 1, 2, ...")
-    if unanswered.any():
-        sheet.notes.append(
-            f"{sheet.name}: {unanswered.sum():,} of {len(table):,} rows have no response and are "
-            f"left out (the first is row {unanswered.idxmax()})."
-        )
-    if not count[~unanswered].any():
-        sheet.fail("there are no responses to fit: every row is unanswered or has a count of 0.")
-
-    totals = count.mask(unanswered, 0).groupby([table["cohort"], table["participant"]]).sum()
-    if silent := [participant for _, participant in totals.index[totals == 0]]:
-        sheet.notes.append(f"{sheet.name}: left out, having no answers: {', '.join(silent)}.")
-    if "count" not in sheet and len(table) > 8 and not table.duplicated(ORDER).any():
-        full_grid = len(table) == len(table[ORDER[:3]].drop_duplicates()) * len(known)
-        if full_grid or table.columns.str.casefold().isin(NAMES_FOR_COUNTS).any():
-            sheet.fail(
-                "this looks like a table of counts, but no column is named count. Give the counts "
-                "that name; or, if each row is one trial, add a count column of 1s."
-            )
-    if len(known) > 2 and (unchosen := sorted({*known} - {*table["response"].dropna()})):
-        sheet.fail(
-            f"no response is {unchosen[0]!r}, which {stimuli_name} has as a category. If it marks "
-            "transfer items, leave their category empty. If not, add a row for it with count 0."
-        )
-    return in_order(table.fillna({"response": ""}), ORDER).reset_index(drop=True)
+        offered = stimuli[[*designs, "category"]].drop_duplicates()
+        wrong = ~unmatched & (count > 0) & (rows_in(offered, table[[*designs, "response"]]) < 0)
+        problem = f"is not a category{where} in {stimuli_name}. Correct it."
+        sheet.refuse(wrong, "response", problem, "unknown responses")
+    wrong = (count < 0) | (count != count.round()) | (count > (most := LIMITS["answers in a row"]))
+    problem = f"is not a count. Use 0, 1, 2, ... up to {most:,}."
+    sheet.refuse(wrong, "count", problem, "impossible values")
+    return table.fillna({"response": ""})
 
 
-def _match(labels: pd.Series, known: pd.Series) -> pd.Series:
-    """The known label that each means: itself, or else the only one that it resembles."""
-    keys = match_key(known)
-    alike = dict(zip(keys, np.where(keys.duplicated(keep=False), None, known), strict=True))
-    return labels.where(labels.isin(known), match_key(labels).map(alike)).astype("str")
+def _all(sheet: Sheet, column: str, wrong: np.ndarray | pd.Series) -> str:
+    values = sheet.take(np.asarray(wrong)).text(column).unique()
+    return f" So are {listed([repr(x[:40]) for x in values[1:]])}." if len(values) > 1 else ""

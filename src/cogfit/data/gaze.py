@@ -1,22 +1,25 @@
 """Read trials of the infant gaze task."""
 
+import numpy as np
 import pandas as pd
 
-from cogfit.data import SIMULATED, Data
-from cogfit.data.sheet import MISSING, Layout, Sheet, Source, in_order, match_key, open_sheet
+from cogfit.data import IDS, SIMULATED, Data
+from cogfit.data.gaze_audit import audit_trials
+from cogfit.data.labels import MISSING, firsts, match_key, runs
+from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names
+from cogfit.data.log import Log, named
+from cogfit.data.people import by_person, cases, check_people, drop_copies, sort_rows
+from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, SHORT_SEQUENCES
+from cogfit.data.sheet import Sheet
+from cogfit.data.sources import Source, check_mapped, open_cohorts
 from cogfit.errors import InputError
+from cogfit.settings import whole
 
-MEASURES = ("surprise", "predictability", "information_gain")
-OUTCOMES = ("looking_time", "saccadic_latency", "look_away")
-SEQUENCE = ["cohort", "participant", "session", "sequence"]
-"""The columns that tell one sequence from every other."""
-MISSING_CODES = (-1, -9, -99, -999, -9999, 999, 9999, 99999)
-MAX_RATIO_OF_UNITS = 30
 LAYOUT = Layout(
     required=("participant", "sequence", "trial"),
     optional=("cohort", "session", "location", *MEASURES, *OUTCOMES),
     aliases={
-        "subj": "participant",
+        **PARTICIPANT,
         "nseq": "sequence",
         "ntrialseq": "trial",
         "i": "surprise",
@@ -29,97 +32,72 @@ LAYOUT = Layout(
 )
 
 
-def read_gaze(*sources: Source) -> Data:
-    """Read gaze trials from files or data frames, a row for each trial watched.
+def read_gaze(
+    *sources: Source,
+    columns: Columns = None,
+    header: Names = None,
+    missing: Names = None,
+    min_trials: int | None = None,
+    min_sequence_trials: int | None = None,
+) -> Data:
+    """Read and audit gaze trials, a row for each trial watched.
 
-    Each source is a cohort, named by the file's stem, unless it has a ``cohort`` column. An
-    infant is a cohort and an id, so ids may repeat between cohorts.
+    Args:
+        sources: Files, data frames, or folders with a file for each infant. Each is a cohort,
+            named by its stem, unless it has a ``cohort`` column. Ids may repeat between cohorts.
+        columns: Your name for each of cogfit's columns, as in ``{"participant": "ID"}``.
+        header: The names of the columns, for any file that has no header.
+        missing: Further codes for a missing value, such as ``[-999]``.
+        min_trials: Leave out infants with fewer trials. Poli et al. (2024) asked for 20.
+        min_sequence_trials: And before that, sequences with fewer. They asked for 4.
     """
     if not sources:
         raise InputError("Give at least one file or data frame of gaze trials.")
-    sheets = [open_sheet(s, LAYOUT, f"data frame {n}") for n, s in enumerate(sources, 1)]
-    stems = [sheet.stem for sheet in sheets if "cohort" not in sheet]
-    for sheet in sheets:
-        if sheet.stem and stems.count(sheet.stem) > 1:
-            sheet.fail(
-                f"two files would both be the cohort {sheet.stem!r}, which could merge their "
-                "infants. Give each file once, and rename one or add a cohort column."
-            )
-    tables = [_trials(sheet, f"cohort{n}") for n, sheet in enumerate(sheets, 1)]
-    trials = pd.concat(tables, keys=range(len(tables)))
-    repeated = trials.duplicated([*SEQUENCE, "trial"])
-    for number, sheet in enumerate(sheets):
-        sheet.refuse(
-            repeated.loc[number],
-            "trial",
-            "comes twice in this participant's sequence. Remove the copy, or tell the two apart "
-            "with a session or cohort column.",
-        )
-    trials = trials.fillna(dict.fromkeys(trials.select_dtypes("str").columns, ""))
-    trials = in_order(trials, [*SEQUENCE, "trial"]).reset_index(drop=True)
-    _check_coding(trials[trials[SIMULATED] == ""] if SIMULATED in trials else trials)
-    return Data("gaze", {"trials": trials}, tuple(note for s in sheets for note in s.notes))
+    layout, log = LAYOUT.adapted(columns, header, missing), Log()
+    sheets = open_cohorts(sources, layout, log)
+    check_mapped(sheets, layout)
+    sheet = Sheet.join([sheet.holding(_trials(sheet)) for sheet in sheets])
+    sheet = audit_trials(drop_copies(*sort_rows(sheet, [*SEQUENCE, "trial"])))
+    log.settle()
+    if min_sequence_trials is not None:
+        least = whole("min_sequence_trials", min_sequence_trials, 1, 10**6)
+        sheet = _at_least(sheet, least, SEQUENCE, SHORT_SEQUENCES)
+    if min_trials is not None:
+        sheet = _at_least(sheet, whole("min_trials", min_trials, 1, 10**6), IDS, "few trials")
+    check_people(sheet.cells, log)
+    _note_missing(sheet.cells, log)
+    return Data("gaze", {"trials": sheet.cells}, log.notes(), log=tuple(log))
 
 
-def _check_coding(trials: pd.DataFrame) -> None:
-    """Refuse two mistakes that no single row shows, and that would give a clean, wrong fit."""
-    cohort = trials["cohort"]
-    for name in trials.columns.intersection(["looking_time", "saccadic_latency"]):
-        sizes = trials[name].abs().groupby(cohort).median()
-        if sizes.max() > MAX_RATIO_OF_UNITS * sizes.min() > 0:
-            raise InputError(
-                f"Column {name}: the typical value is {sizes.max():.4g} in cohort {sizes.idxmax()} "
-                f"but {sizes.min():.4g} in {sizes.idxmin()}. Put all cohorts in the same units."
-            )
-    if "look_away" in trials:
-        followed = trials.duplicated(SEQUENCE, keep="last")
-        shares = trials["look_away"][followed].groupby(cohort).agg(["mean", "count"])
-        for name in shares.index[(shares["mean"] > 0.5) & (shares["count"] >= 10)]:
-            raise InputError(
-                f"Cohort {name}, column look_away: it is 1 on most trials that did not end their "
-                "sequence. Write 1 only where the infant looked away, and 0 while they watched."
-            )
-
-
-def _trials(sheet: Sheet, unnamed: str) -> pd.DataFrame:
+def _trials(sheet: Sheet) -> dict[str, pd.Series]:
     columns = {
-        "cohort": sheet.cohorts(unnamed),
+        "cohort": sheet.cells["cohort"],
         "participant": sheet.ids("participant"),
         "session": sheet.ids("session", optional=True),
         "sequence": match_key(sheet.ids("sequence")),
-        "trial": sheet.numbers("trial"),
+        "trial": (trial := sheet.numbers("trial")),
     }
-    sheet.refuse(columns["trial"] % 1 != 0, "trial", "is not a whole number. Count 1, 2, 3, ...")
+    sheet.refuse(trial != trial.round(), "trial", "is not a whole number. Count 1, 2, 3, ...")
     columns |= _information(sheet) | _outcomes(sheet)
-    return pd.DataFrame(columns | sheet.others(columns))
+    return columns | sheet.others(columns)
 
 
 def _information(sheet: Sheet) -> dict[str, pd.Series]:
     """The targets' locations, or else the measures ready-made."""
     if "location" in sheet:
-        location = match_key(sheet.text("location"))
+        location = match_key(sheet.known("location"))
         advice = "Give the target's location on every trial watched."
         sheet.refuse(location.isin(MISSING), "location", f"names no location. {advice}")
         if given := [name for name in MEASURES if name in sheet]:
-            sheet.notes.append(
-                f"{sheet.name}: the model computes its measures from location, and does not use "
-                f"{', '.join(given)}."
-            )
+            text = f"the model computes its measures from location, and not {', '.join(given)}"
+            sheet.log.add("other columns", "noted", f"{sheet.name}: {text}.")
         return {"location": location} | {n: sheet.numbers(n, complete=False) for n in given}
     if lacking := [name for name in MEASURES if name not in sheet]:
         sheet.fail(
             f"there is no column named location, nor {' or '.join(lacking)}. Give location, or "
-            f"all of {', '.join(MEASURES)}."
+            f"all of {', '.join(MEASURES)}. To map yours: --column location=YOURS."
         )
-    measures = {name: sheet.numbers(name) for name in MEASURES}
-    if (measures["predictability"] >= 0).all():
-        sheet.refuse(
-            measures["predictability"] > 0,
-            "predictability",
-            "looks like entropy, which would turn learning performance upside down. "
-            "Predictability is negative entropy: multiply the column by -1.",
-        )
-    return measures
+    return {name: sheet.numbers(name) for name in MEASURES}
 
 
 def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:
@@ -129,26 +107,54 @@ def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:
         if name in sheet
     }
     if not outcomes:
-        sheet.fail(f"there is no outcome. Name a column {' or '.join(OUTCOMES)}.")
+        sheet.fail(
+            f"there is no outcome. Name a column {' or '.join(OUTCOMES)}, or map yours with "
+            "--column looking_time=YOURS."
+        )
     if (away := outcomes.get("look_away")) is not None:
         # A Poisson simulates counts, and a refit must see them all to be fair.
-        allowed = (away >= 0) & (away % 1 == 0) if SIMULATED in sheet else away.isin([0, 1])
-        sheet.refuse(
-            away.notna() & ~allowed,
-            "look_away",
-            "is neither 0 nor 1. Write 1 on the trial where the infant looked away, else 0.",
-        )
-    for name, values in ({} if SIMULATED in sheet else outcomes).items():
-        codes = values.where(values.isin(MISSING_CODES))
-        sheet.refuse(
-            codes.map(codes.value_counts()) >= max(5, 0.02 * values.count()),
-            name,
-            "is so common that it must be a code for missing. Leave those cells empty.",
-        )
-    gaps = {name: int(values.isna().sum()) for name, values in outcomes.items()}
-    if listed := ", ".join(f"{name} in {count:,}" for name, count in gaps.items() if count):
-        sheet.notes.append(
-            f"{sheet.name}: of {len(sheet.cells):,} rows, values are missing for {listed}. "
-            "Those rows still count for their other outcomes."
-        )
+        allowed = (away >= 0) & (away == away.round()) & ((away <= 1) | (SIMULATED in sheet))
+        advice = "Write 1 on the trial where the infant looked away, else 0."
+        wrong = away.notna() & ~allowed
+        sheet.refuse(wrong, "look_away", f"is neither 0 nor 1. {advice}", "impossible values")
     return outcomes
+
+
+def _at_least(sheet: Sheet, least: int, keys: list[str], check: str) -> Sheet:
+    """Apply an inclusion rule, and log all whom it excludes."""
+    trials, noun = sheet.cells, "infants" if keys == IDS else "sequences"
+    sizes = np.bincount(run := runs(trials, keys))
+    short, heads = sizes < least, trials.iloc[firsts(run)]
+    if short.all():
+        raise InputError(f"No {noun} have {least} trials. Ask for at most {sizes.max()}.")
+    details = [f"{size} trials" for size in sizes[short]]
+    if keys != IDS:
+        labels = heads[short]["session"] + " " + heads[short]["sequence"]
+        details = [f"sequence {x.strip()}, {size}" for x, size in zip(labels, details, strict=True)]
+    found = cases(heads[short], details)
+    text = f"The rule of {least} trials leaves out {short.sum():,} of {len(short):,} {noun}"
+    text += f": {named(found)}." if found else "."
+    sheet.log.add(check, "left out", text, sizes[short].sum(), found)
+    person = runs(trials, IDS)
+    if keys != IDS and len(
+        gone := by_person(trials[np.bincount(person, ~short[run])[person] == 0])
+    ):
+        sheet.log.add(check, "noted", f"That leaves nothing of {named(gone)}.", 0, gone)
+    return sheet.take(~short[run])
+
+
+def _note_missing(trials: pd.DataFrame, log: Log) -> None:
+    gaps = trials[trials.columns.intersection(OUTCOMES)].isna()
+    if listed := ", ".join(f"{name} in {count:,}" for name, count in gaps.sum().items() if count):
+        text = (
+            f"Of {len(trials):,} rows, values are missing for {listed}. Those rows still count "
+            "for their other outcomes, and the learner sees them."
+        )
+        log.add("missing values", "noted", text, gaps.any(axis=1).sum())
+    people = trials.iloc[firsts(person := runs(trials, IDS))]
+    for name, gap in gaps.items():
+        none = np.bincount(person, ~gap) == 0
+        if none.any() and not none.all():
+            found = cases(people[none], [""] * none.sum())
+            text = f"With no {name} at all, so that their scores for it are the population's"
+            log.add("thin participants", "noted", f"{text}: {named(found)}.", 0, found)

@@ -1,12 +1,11 @@
 """Read ``KruschkeData.Rdata``, as it comes with Lee and Wagenmakers (2014), chapter 17."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cogfit.data.sheet import read_bytes
+from cogfit.data.formats import read_objects
 from cogfit.errors import InputError
 
 EXPECTED = (
@@ -15,16 +14,11 @@ EXPECTED = (
 )
 
 
-def read_textbook(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The responses and the stimuli, as tables in the usual columns."""
-    import rdata  # Slow to import, and seldom needed.
-
-    contents = read_bytes(path)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            objects = rdata.conversion.convert(rdata.parser.parse_data(contents))
-    except Exception:  # The parser has no error type of its own.
-        raise InputError(f"{path}: this is not a readable R file. Save it with save().") from None
+def read_textbook(path: Path) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    """The responses and the stimuli in the usual columns; or None, for another kind of file."""
+    objects = read_objects(path)
+    if not {"y", "d1"} <= {*objects}:
+        return None
     try:
         y, n, a, d1, d2 = (np.asarray(objects[k], dtype=float) for k in ("y", "n", "a", "d1", "d2"))
         size, people = y.shape

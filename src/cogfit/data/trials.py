@@ -5,28 +5,40 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cogfit.data import Data, require_kind
-from cogfit.data.sheet import Layout, Sheet, Source, in_order, open_sheet
+from cogfit.data.labels import ranks
+from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names
+from cogfit.data.log import Log
+from cogfit.data.people import check_people
+from cogfit.data.sheet import Sheet
+from cogfit.data.sources import Source, check_mapped, open_cohorts
 
-LAYOUT = Layout(("participant",), ("cohort", "session", "trial"), {"subject": "participant"})
+LAYOUT = Layout(("participant",), ("cohort", "session", "trial"), PARTICIPANT)
 ROW = "row_in_file"
 
 
-def read_trials(source: Source) -> Data:
-    """Read a file or a data frame with a row for each trial, and a column named ``participant``.
+def read_trials(
+    source: Source, *, columns: Columns = None, header: Names = None, missing: Names = None
+) -> Data:
+    """Read a table with a row for each trial, and a column named ``participant``.
 
     A participant's trials go in order of ``session`` and ``trial``, or else stay as in the file.
+    The arguments are as for ``read_gaze``.
     """
-    sheet = open_sheet(source, LAYOUT, "the trials")
-    columns = {"cohort": sheet.cohorts("cohort1"), "participant": sheet.ids("participant")}
-    columns |= {"session": sheet.ids("session")} if "session" in sheet else {}
-    columns |= {"trial": sheet.numbers("trial")} if "trial" in sheet else {}
-    table = pd.DataFrame(columns)
+    layout, log = LAYOUT.adapted(columns, header, missing), Log()
+    (sheet,) = open_cohorts([source], layout, log)
+    check_mapped([sheet], layout)
+    keys = {"cohort": sheet.cells["cohort"], "participant": sheet.ids("participant")}
+    keys |= {"session": sheet.ids("session")} if "session" in sheet else {}
+    keys |= {"trial": sheet.numbers("trial")} if "trial" in sheet else {}
+    rank = pd.Series(ranks(pd.DataFrame(keys), list(keys)))
     if "trial" in sheet:
         advice = "Remove the copy, or number their trials straight through."
-        sheet.refuse(table.duplicated(), "trial", f"comes twice for this participant. {advice}")
-    others = {name: sheet.text(name) for name in sheet.cells.columns if name not in columns}
-    table = in_order(table.assign(**others | {ROW: 1.0 * table.index}), list(columns))
-    return Data("trials", {"trials": table.reset_index(drop=True)}, tuple(sheet.notes))
+        sheet.refuse(rank.duplicated(), "trial", f"comes twice for this participant. {advice}")
+    others = {name: sheet.known(name) for name in sheet.cells.columns if name not in keys}
+    sheet = sheet.holding(keys | others | {ROW: 1.0 * sheet.rows})
+    table = sheet.take(rank.to_numpy().argsort(kind="stable")).cells
+    check_people(table, log)
+    return Data("trials", {"trials": table}, log.notes(), log=tuple(log))
 
 
 def numeric_columns(
@@ -34,8 +46,7 @@ def numeric_columns(
 ) -> dict[str, pd.Series]:
     """Some columns as numbers. Only an outcome may be missing."""
     require_kind(data, "trials")
-    table = data.tables["trials"]
-    sheet = Sheet("The trials", None, table.set_axis(table[ROW].astype(int)))
+    sheet = Sheet("The trials", data.rows, data.rows[ROW].to_numpy(int))
     if lacking := [name for name in (*outcomes, *inputs) if name not in sheet]:
         sheet.fail(f"the model needs a column named {lacking[0]}. Add it, or rename it.")
     return {

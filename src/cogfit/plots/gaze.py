@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.credible import against_reference
-from cogfit.data.gaze import MEASURES, SEQUENCE
+from cogfit.data.sequences import MEASURES, SEQUENCE
 from cogfit.diagnostics import hdi
 from cogfit.engine.generate import Parameters
 from cogfit.plots import style

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from cogfit.data.choices import categories, design_columns
+from cogfit.data.stimuli import categories, design_columns
 from cogfit.diagnostics import estimates
 from cogfit.families.gcm.results import average
 from cogfit.plots import style

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from cogfit import files, plots
+from cogfit.data.audit import audit
 from cogfit.plots.style import Figure, Plot
 from cogfit.progress import Progress, progress_bar
 from cogfit.reporting import tables
@@ -115,6 +116,7 @@ def _page(results: dict[str, Any], drawn: dict[str, list[Drawn]]) -> str:
     return templates.get_template("page.html").render(
         {"loo": None} | results,
         figures=drawn,
+        audit=audit(fit),
         tables=tables,
         description=fit.model.describe(),
         priors=tables.table(priors(fit), 3),

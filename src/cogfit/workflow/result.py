@@ -12,6 +12,7 @@ import pandas as pd
 
 from cogfit import files
 from cogfit.errors import InputError
+from cogfit.words import harmless
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -54,4 +55,4 @@ class StepResult(ABC):
                 plot(self).savefig(stage / f"{plot.__name__}.png")
 
     def __repr__(self) -> str:
-        return "\n".join(self.findings())
+        return harmless("\n".join(self.findings()))

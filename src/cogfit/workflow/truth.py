@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogfit.data.sheet import Layout, Source, open_sheet
+from cogfit.data.layout import Layout
+from cogfit.data.sources import Source, open_sheet
 from cogfit.engine.generate import Parameters
 from cogfit.errors import InputError
 from cogfit.model import Values

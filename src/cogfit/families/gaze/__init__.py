@@ -13,15 +13,14 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from cogfit.data import Data, require_kind
-from cogfit.data.gaze import MEASURES, OUTCOMES, SEQUENCE
+from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, count_locations, find_risk_start
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.distributions import DEGREES, CutStudent, Hazard, Student
 from cogfit.families.gaze import results
 from cogfit.families.gaze.arrays import SHORT, prepare_default
-from cogfit.families.gaze.design import BENDS, find_risk_start, run_on
+from cogfit.families.gaze.design import BENDS, run_on
 from cogfit.families.gaze.frozen import Frozen, frozen_in
-from cogfit.families.gaze.learner import count_locations
 from cogfit.family import Parameter
 from cogfit.links import Correlations, root_of
 from cogfit.model import Description, Distributions, Prepared, Scale, Values
@@ -155,7 +154,7 @@ class Gaze(Published):
         found["locations"] = self.locations or count_locations(trials)
         if "look_away" in found["outcomes"] and self.risk_start is None:
             frozen = frozen_in(trials, False).risk_start or {}
-            starts = find_risk_start(trials)
+            starts = find_risk_start(trials, data.log)
             found["risk_start"] = {name: frozen.get(name, x) for name, x in starts.items()}
         return replace(super().settle(data), **found)
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cogfit.data.gaze import MEASURES, SEQUENCE
+from cogfit.data.sequences import MEASURES, SEQUENCE, at_risk, impossible_times
 from cogfit.errors import InputError
-from cogfit.families.gaze.design import BENDS, bends, watched_count
+from cogfit.families.gaze.design import BENDS, bends
 from cogfit.families.gaze.learner import information_measures
 from cogfit.model import Axis, Prepared, Scale
 from cogfit.people import People
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 PREDICTORS = ("trial", *MEASURES)
 SHORT = {"looking_time": "looking_time", "saccadic_latency": "latency", "look_away": "look_away"}
 """How each outcome begins the names of its parameters."""
-LISTED = 20
 
 
 def measures(model: Gaze, trials: pd.DataFrame) -> pd.DataFrame:
@@ -110,21 +109,7 @@ def _looking_time(
     The regression is standardised all the same, through the constant ``looking_time_link``.
     """
     times = trials["looking_time"].where(trials["looking_time"] > 0)
-    if len(gone := trials[trials["looking_time"] <= 0]):
-        named = ", ".join(
-            f"{r.cohort}/{r.participant} {r.sequence}.{r.trial:g}"
-            for r in gone.head(LISTED).itertuples()
-        )
-        rest = f", and {len(gone) - LISTED:,} more" if len(gone) > LISTED else ""
-        more["notes"].append(
-            f"{len(gone):,} looking times are zero or negative, and are taken as missing. By "
-            f"infant and sequence.trial: {named}{rest}."
-        )
-    if len(gone) > 0.2 * trials["looking_time"].count():
-        raise InputError(
-            f"Column looking_time: {len(gone):,} values are zero or negative. Give the times as "
-            "measured, not standardised, and leave the cells of missing ones empty."
-        )
+    more["notes"] += impossible_times(trials)
     standardise(times, scaling, "mean looking time")
     unit = scaling.setdefault(
         "looking_time", Scale(0.0, scaling["mean looking time"].spread)
@@ -146,13 +131,6 @@ def _look_away(model: Gaze, trials: pd.DataFrame, more: dict[str, Any]) -> pd.Se
             f"{min(odd)}."
         )
     starts = starts if isinstance(starts, Mapping) else dict.fromkeys(cohorts, starts)
-    at_risk = watched_count(trials) >= trials["cohort"].map(starts)
-    more["eligible"]["look_away"] = at_risk.to_numpy()
-    strays = int((trials["look_away"][~at_risk] > 0).sum())
-    more["notes"].append(
-        "Look-aways are at risk from watched trial "
-        + ", ".join(f"{start} in {cohort}" for cohort, start in starts.items())
-        + f": {at_risk.sum():,} of {len(trials):,} rows."
-        + (f" {strays:,} look-aways before that are left out." if strays else "")
-    )
-    return trials["look_away"].clip(upper=1).where(at_risk)
+    more["eligible"]["look_away"], finding = at_risk(trials, dict(starts))
+    more["notes"].append(finding)
+    return trials["look_away"].clip(upper=1).where(more["eligible"]["look_away"])

@@ -1,47 +1,13 @@
-"""What the gaze model works out from the trials: who is at risk, splines, and unseen trials."""
+"""What the gaze model works out from the trials: splines, and unseen trials."""
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import null_space
-from scipy.special import xlogy
 
-from cogfit.data.gaze import MEASURES, OUTCOMES, SEQUENCE
+from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE
 
-QUIET = 0.2
-"""Early trials are not at risk if their hazard is under this share of the later ones'."""
-EVIDENCE = 3.0
-"""And if that is so much likelier, as a log ratio, than one hazard for all."""
-LATEST_START = 10
 KNOTS = 5
 BENDS = KNOTS - 2
-
-
-def watched_count(trials: pd.DataFrame) -> pd.Series:
-    """1 on the first trial that was watched of a sequence, whatever its number."""
-    return trials.groupby(SEQUENCE, sort=False).cumcount() + 1
-
-
-def find_risk_start(trials: pd.DataFrame) -> dict[str, int]:
-    """For each cohort, the first watched trial on which a look-away could have been recorded.
-
-    It is the likeliest point at which the hazard steps up from nearly nothing.
-    """
-
-    def fit(events: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return xlogy(events, events / rows) + xlogy(rows - events, 1 - events / rows)
-
-    starts, watched = {}, watched_count(trials)
-    for cohort, away in trials["look_away"].groupby(trials["cohort"], sort=False):
-        counts = away.groupby(watched).agg(["sum", "count"]).query("count > 0")
-        starts[str(cohort)] = 1
-        if len(counts) > 1:
-            early, total = counts.cumsum().to_numpy()[:-1][: LATEST_START - 1].T, counts.sum()
-            late = total.to_numpy()[:, None] - early
-            gain = fit(*early) + fit(*late) - fit(*total)
-            gain[early[0] * late[1] > QUIET * late[0] * early[1]] = 0
-            if gain.max() > EVIDENCE:
-                starts[str(cohort)] = int(counts.index[1 + gain.argmax()])
-    return starts
 
 
 def bends(x: np.ndarray) -> np.ndarray:

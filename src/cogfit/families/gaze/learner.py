@@ -3,27 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cogfit.data.gaze import MEASURES, SEQUENCE
+from cogfit.data.sequences import MEASURES, SEQUENCE
 from cogfit.errors import InputError
-
-RARE = 0.02
-"""A location with under this share of the average one's trials is taken for a slip."""
-
-
-def count_locations(trials: pd.DataFrame) -> int | None:
-    """The most that any cohort has."""
-    watched = trials[trials.get("location", pd.Series("", trials.index)) != ""]
-    counts = []
-    for cohort, rows in watched.groupby("cohort"):
-        seen = rows["location"].value_counts()
-        if seen.min() < RARE * seen.mean():
-            raise InputError(
-                f"Cohort {cohort}, column location: {seen.idxmin()!r} is on only {seen.min()} of "
-                f"{len(rows):,} rows, which looks like a slip. Correct it; or, if it is real, "
-                f"give the setting locations ({len(seen)})."
-            )
-        counts.append(max(len(seen), 2))
-    return max(counts, default=None)
 
 
 def information_measures(

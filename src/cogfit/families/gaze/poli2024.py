@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 
 from cogfit.data import SIMULATED, Data, require_kind
-from cogfit.data.gaze import OUTCOMES
+from cogfit.data.sequences import OUTCOMES
 from cogfit.errors import InputError
 from cogfit.families.distributions import LogRatePoisson, MinusLogGamma, Student
 from cogfit.families.gaze import SLOPES, Gaze, Slope, student

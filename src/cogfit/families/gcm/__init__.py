@@ -15,11 +15,12 @@ import numpyro.distributions as dist
 import pandas as pd
 
 from cogfit.data import Data, require_kind
-from cogfit.data.choices import deal_answers, dimensions
+from cogfit.data.stimuli import dimensions
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.distributions import Answers
 from cogfit.families.gcm import results
+from cogfit.families.gcm.dealing import deal_answers
 from cogfit.families.gcm.design import NEVER, prepare_choices
 from cogfit.family import Parameter
 from cogfit.links import TINY, Chance, Groups, Linked, link_for

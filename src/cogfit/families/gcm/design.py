@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import Data
-from cogfit.data.choices import answered, categories, design_columns, dimensions, stimulus_rows
+from cogfit.data.choices import answered
+from cogfit.data.stimuli import categories, design_columns, dimensions, stimulus_rows
 from cogfit.errors import InputError
 from cogfit.model import Axis, Prepared, Scale
 

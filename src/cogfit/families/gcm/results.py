@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogfit.data.choices import answered, categories, stimulus_rows
+from cogfit.data.choices import answered
+from cogfit.data.stimuli import categories, stimulus_rows
 from cogfit.diagnostics import estimates
 from cogfit.engine.generate import Generator, Parameters
 from cogfit.families.gcm.confounds import confounded

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import Data
-from cogfit.data.choices import answered, categories, design_columns, dimensions
-from cogfit.data.sheet import Layout, Source, open_sheet
+from cogfit.data.choices import answered
+from cogfit.data.layout import Layout
+from cogfit.data.sources import Source, open_sheet
+from cogfit.data.stimuli import categories, design_columns, dimensions
 from cogfit.diagnostics import estimates
 from cogfit.errors import InputError
 from cogfit.families.gcm import GCM
@@ -27,8 +29,7 @@ def predict(fit: Fit, stimuli: Source, *, each: bool = False) -> pd.DataFrame:
         raise InputError("Predictions for new stimuli need a fit of the GCM.")
     known, responses = fit.data.tables["stimuli"], answered(fit.data)
     names, designs, labels = dimensions(known), design_columns(known), categories(known)
-    lowered = {name.casefold(): name for name in names}
-    sheet = open_sheet(stimuli, Layout(("stimulus",), names, lowered), "the new stimuli")
+    sheet = open_sheet(stimuli, Layout(("stimulus",), names), "the new stimuli")
     if lacking := [name for name in names if name not in sheet]:
         sheet.fail(f"there is no column named {lacking[0]}. It needs {', '.join(names)}.")
     ids = sheet.ids("stimulus")
