@@ -4,7 +4,9 @@ import csv
 import io
 import re
 import statistics
+from collections.abc import Callable
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +36,7 @@ def split(name: str, contents: bytes, layout: Layout) -> pd.DataFrame:
             f"{name}: this is not text. Save it as CSV, or give it the ending of its format: "
             ".xlsx, .parquet, .RData, .rds, .mat or .sav."
         )
-    within("rows", max(text.count("\n"), text.count("\r")) - HEADER_WITHIN, name)
+    within("rows", (contents.count(b"\n") or contents.count(b"\r")) - HEADER_WITHIN, name)
     try:
         skipped, separator = _find_header(text, layout)
         cells = _cells(name, text, skipped, separator)
@@ -88,21 +90,30 @@ def _cells(name: str, text: str, skipped: int, separator: str) -> pd.DataFrame:
     width = statistics.mode([len(row) for row in head if any(row)] or [1])
     within("columns", width, name)
 
-    # Arrow takes only rows of the usual width, and hands back the others.
+    # Arrow takes only rows of the usual width. It hands back others, numbered if in one thread.
     odd: dict[int, list[str]] = {}
     texts: dict[int, str] = {}
     names = list(map(str, range(width)))
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(f"{text}\n".encode()),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=16 * HEAD),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: texts.update({row.number: row.text}) or "skip",
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    ).to_pandas()
+    contents = text.encode() if text.endswith("\n") else f"{text}\n".encode()
+
+    def read(on_odd_row: Callable[[Any], str] | None) -> pd.DataFrame:
+        threads = on_odd_row is None
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(contents),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=threads, block_size=2 * HEAD),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values='"' in text,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        ).to_pandas()
+
+    try:
+        cells = read(None)
+    except pa.ArrowInvalid:
+        cells = read(lambda row: texts.update({row.number: row.text}) or "skip")
     numbers = np.delete(np.arange(len(cells) + len(texts)), np.array([*texts], int) - 1)
     cells = cells.set_axis(numbers + 1).set_axis(range(width), axis=1)
     for number, line in texts.items():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cogfit.cores import in_parallel
 from cogfit.data import IDS, SIMULATED, Data
 from cogfit.data.gaze_audit import audit_trials
 from cogfit.data.labels import MISSING, firsts, match_key, runs
@@ -101,11 +102,9 @@ def _information(sheet: Sheet) -> dict[str, pd.Series]:
 
 
 def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:
-    outcomes = {
-        name: sheet.numbers(name, complete=False, yes_no=name == "look_away")
-        for name in OUTCOMES
-        if name in sheet
-    }
+    names = [name for name in OUTCOMES if name in sheet]
+    found = in_parallel(lambda x: sheet.numbers(x, complete=False, yes_no=x == "look_away"), names)
+    outcomes = dict(zip(names, found, strict=True))
     if not outcomes:
         sheet.fail(
             f"there is no outcome. Name a column {' or '.join(OUTCOMES)}, or map yours with "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import IDS, SIMULATED
-from cogfit.data.labels import firsts, runs
+from cogfit.data.labels import changes, firsts, runs
 from cogfit.data.log import STOP, Log, listed, named
 from cogfit.data.people import by_person, cases, look_alikes
 from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, each_cohort
@@ -30,9 +30,9 @@ def audit_trials(sheet: Sheet) -> Sheet:
     """The trials, put right where they could be. What stops the fit is in the log."""
     trials = sheet.cells
     sequence, person = runs(trials, SEQUENCE), runs(trials, IDS)
-    opens = np.diff(sequence, prepend=-1) > 0
+    opens = changes(sequence)
     sheet.refuse(
-        ~opens & (trials["trial"].diff() == 0),
+        ~opens & ~changes(trials["trial"].to_numpy()),
         "trial",
         "comes twice in this participant's sequence, with other values. Remove one, or tell the "
         "two apart with a session or cohort column.",
@@ -55,6 +55,8 @@ def audit_trials(sheet: Sheet) -> Sheet:
 def _split_ids(trials: pd.DataFrame, person: np.ndarray, log: Log) -> None:
     """Ids like 1 and 1.0 are two infants if they have a trial in common, and else may be one."""
     key = look_alikes(trials[IDS].iloc[firsts(person)])
+    if key.is_unique:
+        return
     suspects = trials[suspect := key.duplicated(keep=False).to_numpy()[person]]
     for _, rows in suspects.groupby(key.to_numpy()[person][suspect]):
         if not rows.duplicated(["session", "sequence", "trial"]).any():
@@ -70,11 +72,11 @@ def _trial_numbers(
     sheet: Sheet, cohorts: dict[str, slice], person: np.ndarray, opens: np.ndarray
 ) -> np.ndarray:
     trial, log = sheet.cells["trial"].to_numpy(copy=True), sheet.log
-    steps, from_zero = np.diff(trial, prepend=np.nan), []
+    gaps, from_zero = ~opens & (trial > np.roll(trial, 1) + 1), []
     for cohort, rows in cohorts.items():
         starts, later = (
             trial[rows][opens[rows]],
-            opens[rows] & (np.diff(person[rows], prepend=-1) == 0),
+            opens[rows] & ~changes(person[rows]),
         )
         if later.sum() >= FEW and np.mean(trial[rows][later] > 2) > 0.8 and starts.min() < 2:
             text = (
@@ -100,10 +102,10 @@ def _trial_numbers(
             text = f"Cohort {cohort} counts trials from 0 and others from 1, so 1 is added to its."
             log.add("trial numbers", "put right", text, len(trial[cohorts[cohort]]))
 
-    most = min(10 + 3 * np.quantile(trial, 0.95), LIMITS["trials in a sequence"])
+    most = min(10 + 3 * np.quantile(_some(trial), 0.95), LIMITS["trials in a sequence"])
     problem = f"cannot be a trial's number in these sequences (0 to {most:,.0f}). Correct it."
     sheet.refuse((trial < 0) | (trial > most), "trial", problem, "impossible values")
-    if (gaps := ~opens & (steps > 1)).any():
+    if gaps.any():
         text = (
             f"Trial numbers skip in {gaps.sum():,} places (such as {sheet.place(gaps.argmax())}). "
             "The learner counts only trials that have a row. If one was watched, give it a row "
@@ -123,7 +125,7 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
         coded[rows] = _codes(mine)
         if len(seen := mine[~np.isnan(mine) & ~coded[rows]]) < 2:
             continue
-        low, middle[cohort], high = np.quantile(seen, [0.25, 0.5, 0.75])
+        low, middle[cohort], high = np.quantile(_some(seen), [0.25, 0.5, 0.75])
         typical = max(abs(low), abs(high))
         far[rows] = ~coded[rows] & (np.abs(mine) > FAR * typical) & (typical > 0)
         # A latency's origin is arbitrary, so only its spread shows its units.
@@ -157,13 +159,18 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
     return times
 
 
+def _some(values: np.ndarray) -> np.ndarray:
+    """Enough for their quantiles."""
+    return values[:: 1 + len(values) // 50_000]
+
+
 def _codes(values: np.ndarray) -> np.ndarray:
     """Where a usual code for missing is too common, or too far out, to be a measurement."""
     coded = np.isin(values, MISSING_CODES)
     if not coded.any():
         return coded
     real, codes = values[~coded & ~np.isnan(values)], []
-    low, high = np.quantile(real, [0.25, 0.75]) if len(real) else (0, 0)
+    low, high = np.quantile(_some(real), [0.25, 0.75]) if len(real) else (0, 0)
     for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
         neighbours = (np.abs(real - code) < (high - low) / 4).sum()
         common = count >= max(FEW, 0.02 * len(real)) or count >= max(3, neighbours)
@@ -176,7 +183,7 @@ def _codes(values: np.ndarray) -> np.ndarray:
 def _odd_infants(sheet: Sheet, name: str, person: np.ndarray, rows: slice, typical: float) -> None:
     """Infants whose times are in other units than their cohort's."""
     times = np.abs(sheet.cells[name].to_numpy()[rows])
-    starts, seen = firsts(person[rows]), np.nan_to_num(times) > 0
+    starts, seen = firsts(person[rows]), times > 0
     counts = np.add.reduceat(seen, starts, dtype=int)
     small = np.add.reduceat(seen & (times < typical / FAR), starts, dtype=int)
     if (odd := (counts >= FEW) & (small > 0.9 * counts)).any():

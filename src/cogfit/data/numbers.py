@@ -37,8 +37,8 @@ def parse(text: pd.Series, *, decimal_commas: bool = False, yes_no: bool = False
         found = _parse_words(pd.Series(distinct), decimal_commas, yes_no)
         values, missing, doubtful = (x[codes] for x in found)
     # 950 beside 1.200 and 2.350, with nothing like 543.31 or 1200: the marks may part thousands.
-    size = np.abs(values)
-    if not (size >= 1000).any() and ((size >= 100) & (size == np.rint(size))).any():
+    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    if 100 <= largest < 1000 and ((np.abs(values) >= 100) & (values == np.rint(values))).any():
         marked = text[~missing & (_has(text, ".") | _has(text, ","))]
         if marked.str.fullmatch(GROUPED % "[.,]").all():
             doubtful = doubtful | text.index.isin(marked.index)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import IDS
-from cogfit.data.labels import MISSING, firsts, match_key, ranks, runs
+from cogfit.data.labels import MISSING, changes, firsts, match_key, ranks, runs
 from cogfit.data.log import Log, listed, named
 from cogfit.data.sheet import Sheet
 from cogfit.limits import within
@@ -19,7 +19,7 @@ def sort_rows(sheet: Sheet, columns: Sequence[str]) -> tuple[Sheet, np.ndarray]:
     """The rows in an order that owes nothing to the file's, and which repeat the one before."""
     rank = ranks(sheet.cells, columns, sorted({*sheet.cells} - {*columns}))
     order = rank.argsort(kind="stable")
-    return sheet.take(order), np.diff(rank[order], prepend=-1) == 0
+    return sheet.take(order), ~changes(rank[order])
 
 
 def cases(table: pd.DataFrame, details: Sequence[str] | pd.Series) -> list[tuple[str, str, str]]:
@@ -49,7 +49,7 @@ def drop_copies(sheet: Sheet, copies: np.ndarray) -> Sheet:
 
 def look_alikes(people: pd.DataFrame) -> pd.Series:
     """For each participant, a key that those of their cohort share whose id could be a slip."""
-    key = match_key(people["participant"]).str.replace(r"\s+|^0+(?=\d)", "", regex=True)
+    key = match_key(people["participant"]).str.replace(r"\s+|^0+(\d)", r"\1", regex=True)
     return people.groupby([people["cohort"], key], sort=False).ngroup()
 
 

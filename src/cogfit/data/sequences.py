@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cogfit.data.labels import firsts, runs
+from cogfit.data.labels import changes, firsts, runs
 from cogfit.data.log import Finding, named
 from cogfit.data.people import cases
 from cogfit.errors import InputError
@@ -33,7 +33,7 @@ def watched_count(trials: pd.DataFrame) -> pd.Series:
 
 def each_cohort(trials: pd.DataFrame) -> dict[str, slice]:
     """Each cohort's rows, by position."""
-    starts = firsts(runs(trials, ["cohort"]))
+    starts = np.flatnonzero(changes(trials["cohort"].array))
     ends = [*starts[1:], len(trials)]
     return dict(zip(trials["cohort"].iloc[starts], map(slice, starts, ends), strict=True))
 

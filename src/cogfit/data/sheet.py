@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 
+from cogfit.cores import in_parallel
 from cogfit.data import SIMULATED
 from cogfit.data.labels import match_key
 from cogfit.data.layout import plain
@@ -77,7 +78,8 @@ class Sheet:
         picks = np.flatnonzero(picks) if picks.dtype == bool else picks
         if np.array_equal(picks, np.arange(len(self))):
             return self
-        cells = self.cells.take(picks).reset_index(drop=True)
+        columns = in_parallel(lambda name: self.cells[name].array.take(picks), self.cells)
+        cells = pd.DataFrame(dict(zip(self.cells, columns, strict=True)), copy=False)
         files = None if self.files is None else self.files[picks]
         return replace(self, cells=cells, rows=self.rows[picks], files=files)
 
@@ -172,7 +174,7 @@ class Sheet:
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells of any type as text, less outer spaces. Whole numbers have no '.0'."""
     if cells.dtype == "str":
-        return cells.str.strip().fillna("")
+        return cells.str.strip().fillna("") if cells.hasnans else cells.str.strip()
     if cells.dtype == object:  # Cell by cell, since to pandas True is 1, and a list is an error.
         words = pd.Series(list(map(_word, cells)), cells.index, dtype="str")
         return words.mask(cells.isna(), "")
