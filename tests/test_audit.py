@@ -84,6 +84,19 @@ UNCERTAIN = {
     "'-999' must be a code": lambda t: at(t, [3, 9, 40], "saccadic_latency", -999),
     "over 100 times the usual": lambda t: at(t, 7, "looking_time", 1.7e9),
     "comes twice.*with other values": lambda t: pd.concat([t, t[:1].assign(looking_time=5.0)]),
+    "looking_time: its values.*same units": lambda t: t.assign(
+        looking_time=np.log10(t["looking_time"])
+    ),
+    "latency: its values.*same units": lambda t: t.assign(
+        saccadic_latency=standardised(t["saccadic_latency"])
+    ),
+    "times as large in cohort cohort2": lambda t: t.assign(looking_time=t["looking_time"] * 1000),
+    "beside surprise it is on another scale": lambda t: t.assign(
+        predictability=t["predictability"] / -2
+    ),
+    "'-999' is too large to be in bits": lambda t: at(t, 5, "surprise", -999),
+    "'0' must be a code": lambda t: t.fillna({"saccadic_latency": 0}),
+    "it is never 0": lambda t: t.replace({"look_away": {0: np.nan}}),
     "'1', '1.0' look alike": lambda t: at(t, 2, "participant", "1.0"),
 }
 
@@ -97,6 +110,12 @@ def test_what_is_uncertain_stops_the_fit(trials, message):
 def test_declared_codes_are_missing(trials, answers, choices):
     coded = cogfit.read_gaze(trials.fillna(-999), missing=[-999])
     assert_same(coded, cogfit.read_gaze(trials))
+    zeros = cogfit.read_gaze(trials.fillna(0), missing="dwell=0, saccadic_latency=0")
+    assert_same(zeros, coded)
+    with pytest.raises(InputError, match="looking_time=0"):
+        cogfit.read_gaze(trials, missing=[0])
+    with pytest.raises(InputError, match="column count: '11' stands where a number is needed"):
+        cogfit.read_choices(*choices.tables.values(), missing=11)
     late = at(answers, [0, 1], "response", "Timeout")
     audit = cogfit.audit(cogfit.read_choices(late, choices.tables["stimuli"], missing="timeout"))
     assert (audit.read, audit.used, audit.left_out) == (len(late), len(late) - 2, 2)
@@ -154,7 +173,16 @@ def test_duplicate_responses(answers, choices):
     afresh = cogfit.read_choices(answers.assign(trial=answers["trial"] % 8), stimuli)
     assert cogfit.audit(afresh).used == len(answers)
 
+    blocks = pd.concat([answers.query("trial <= 8")] * 10)
+    phases = pd.concat(
+        [answers.assign(kind="train"), answers.query("trial < 9").assign(kind="test", response="A")]
+    )
+    for table in (blocks, phases, at(answers, answers.index[answers["trial"] < 3], "trial", "NA")):
+        assert cogfit.audit(cogfit.read_choices(table, stimuli)).used == len(table)
+
     counts = choices.rows
+    with pytest.raises(InputError, match="looks like a table of counts"):
+        cogfit.read_choices(counts.query("count > 0").rename(columns={"count": "total"}), stimuli)
     with pytest.raises(InputError, match="as if rows were pasted twice"):
         cogfit.read_choices(pd.concat([counts, counts]), stimuli)
     more = cogfit.read_choices(
@@ -167,10 +195,27 @@ def test_all_that_stops_a_fit_is_listed_at_once(answers, choices):
     wrong = at(at(answers, [4, 5], "response", ["C", "space"]), 9, "stimulus", "s99")
     with pytest.raises(InputError, match=r"(?s)row 10.*'s99'.*row 5.*'C'.*So are 'space'"):
         cogfit.read_choices(wrong, choices.tables["stimuli"])
-    with pytest.raises(InputError, match="--column participant=ID"):
-        cogfit.read_choices(
-            answers.rename(columns={"participant": "ID"}), choices.tables["stimuli"]
-        )
+
+
+@pytest.mark.parametrize("name", ["ID", "workerId", "PROLIFIC_PID", "SubNum", "VP", "Kind"])
+def test_participants_under_another_name_are_not_taken_for_one(answers, choices, name):
+    table = answers.rename(columns={"participant": name})
+    with pytest.raises(InputError, match=f"--column participant={name}"):
+        cogfit.read_choices(table, choices.tables["stimuli"])
+
+
+def test_a_name_with_more_in_brackets_is_another_column(trials, choices):
+    stimuli = (
+        choices.tables["stimuli"]
+        .drop(columns="frequency")
+        .rename(columns={"size": "frequency (Hz)"})
+    )
+    assert "frequency (Hz)" in cogfit.read_choices(choices.rows, stimuli).tables["stimuli"]
+    more = {"Trial #": 1, "looking_time (log)": 2, "looking_time (s)": 3}
+    assert_same(
+        cogfit.read_gaze(trials.assign(**more)),
+        cogfit.read_gaze(trials.assign(**{k: str(x) for k, x in more.items()})),
+    )
 
 
 @settings(max_examples=5)

@@ -58,7 +58,7 @@ WRITERS = {
     "frame.rds": lambda t, path: rdata.write_rds(path, for_r(t)),
     "workspace.RData": lambda t, path: rdata.write_rda(path, {"d": for_r(t), "n": np.ones(1)}),
     "struct.mat": lambda t, path: savemat(path, {"data": columns_of(t)}),
-    "vectors.mat": lambda t, path: savemat(path, columns_of(t)),
+    "vectors.mat": lambda t, path: savemat(path, columns_of(t) | {"screen": [1920, 1080]}),
     "records.mat": lambda t, path: savemat(path, {"data": t.to_records(index=False)}),
     "cells.mat": lambda t, path: savemat(path, {"c": np.vstack([t.columns, t.to_numpy()])}),
     "spss.SAV": lambda t, path: pyreadstat.write_sav(
@@ -93,7 +93,7 @@ def test_a_workbook_cites_its_own_rows_and_asks_which_sheet(trials, tmp_path):
         cogfit.read_gaze(path)
     both = cogfit.read_gaze(f"{path}#north", f"{path}#south")
     assert both.rows["cohort"].value_counts().to_dict() == dict.fromkeys(
-        ["north", "south"], len(trials)
+        ["book#north", "book#south"], len(trials)
     )
 
 
@@ -149,6 +149,10 @@ def test_a_folder_of_participants_is_one_cohort(trials, tmp_path, with_ids):
     if with_ids:
         with pytest.raises(InputError, match="Give the folder"):
             cogfit.read_gaze(*files)
+    (copy := folder / f"{files[0].stem} - Copy.csv").write_bytes(files[0].read_bytes())
+    with pytest.raises(InputError, match="it is a copy of"):
+        cogfit.read_gaze(folder)
+    copy.unlink()
     files[2].write_text(files[2].read_text().replace(",0\n", ",7\n", 1))
     with pytest.raises(InputError, match=f"{files[2].name}, row 2, column look_away"):
         cogfit.read_gaze(folder)

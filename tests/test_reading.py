@@ -150,6 +150,11 @@ MEASURED = "subj,nseq,ntrialseq,I,H,D,dwell\n1,1,1,2,-1.92,0.078,500\n"
         (b"PK\x03\x04\0\0", "this is not text"),
         (GAZE[:-7], "row 5: it has fewer cells than the header, and ends before look_away"),
         (GAZE.replace("2,left,,", "2,left,"), "row 3: it has fewer cells"),
+        (
+            lines(GAZE, lambda n, x: f"{x},{n or 'age'}").replace(",", " "),
+            "row 3: it has fewer cells",
+        ),
+        (GAZE + "Total,,,,2543,,\n", "row 6: this is a row of totals"),
         (GAZE.replace("NA,", '"NA,'), "row 4: a quotation mark is not closed"),
         ("ID,Block,No\n1,1,1\n", "The header has ID, Block, No.*--column participant=YOURS"),
         (GAZE.replace("sequence", "block"), "no column named sequence. The header has part"),

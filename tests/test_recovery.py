@@ -9,7 +9,7 @@ from targets import Regression, regression_study, toy_data
 
 import cogfit
 from cogfit import InputError
-from cogfit.workflow.recovery import short_run_interval
+from cogfit.workflow.refits import short_run_interval
 
 
 def coverage(recovery):

@@ -13,12 +13,19 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
-    """Map over threads. JAX and NumPy release the interpreter's lock while they work.
+def keep_to_this_thread() -> None:
+    """From now on ``in_parallel`` runs in this thread, since others keep the cores busy."""
+    _thread.working = True
 
-    A call from within another runs in its caller's thread, since the cores are busy already.
-    """
+
+def pool() -> ThreadPoolExecutor:
+    """A thread for each core. JAX and NumPy release the interpreter's lock while they work."""
+    return ThreadPoolExecutor(available_cores(), initializer=keep_to_this_thread)
+
+
+def in_parallel[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    """Map over a ``pool``, unless this is one of its threads."""
     if hasattr(_thread, "working"):
         return list(map(function, items))
-    with ThreadPoolExecutor(available_cores(), "", setattr, (_thread, "working", True)) as pool:
-        return list(pool.map(function, items))
+    with pool() as threads:
+        return list(threads.map(function, items))

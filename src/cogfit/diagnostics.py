@@ -1,7 +1,7 @@
 """Summaries and convergence diagnostics (Vehtari et al. 2021), for many quantities at once.
 
-The definitions are ArviZ's, and the tests hold them equal to it. ArviZ takes one quantity at a
-time, which for a thousand of them costs several times what the sampling does.
+The tests hold them equal to ArviZ's, given ``TAILS`` in place of its default. ArviZ takes one
+quantity at a time, which for a thousand of them costs several times what the sampling does.
 """
 
 import math

@@ -35,7 +35,7 @@ class WriteError(InputError):
 def check_free(folder: Path) -> None:
     """Refuse a folder that holds anything but hidden files, or that cannot be written."""
     folder = folder.expanduser()
-    with _explained(folder):
+    with explained(folder):
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"{nearest} is not a folder that can be written to. Name another.")
@@ -62,7 +62,7 @@ def staged(folder: Path, *, overwrite: bool = False, alone: bool = False) -> Ite
 
     A folder that is to hold them ``alone`` appears in one step, if it does not exist yet.
     """
-    with _explained(folder):
+    with explained(folder):
         home = folder.absolute().parent if alone and not folder.exists() else folder
         home.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".cogfit-", dir=home) as scratch:
@@ -118,7 +118,8 @@ def results_folder(
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to write into an error that names the folder."""
     try:
         yield
     except WriteError as error:  # From a folder within this one, whose name is only scratch.

@@ -145,6 +145,11 @@ class Model(ABC):
         """
         return np.float64
 
+    @property
+    def signature(self) -> str:
+        """The settings that compiled code depends on. Models with one signature share that code."""
+        return repr(self)
+
     def settle(self, data: Data) -> Self:
         """The same model, with every setting that was left to the data filled in."""
         return self

@@ -1,5 +1,6 @@
 """Read categorisation responses, and the stimuli that they answer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogfit.data import Data
-from cogfit.data.choices_audit import audit_responses
+from cogfit.data import SIMULATED, Data
+from cogfit.data.choices_audit import PARTS, audit_responses
 from cogfit.data.formats import FORMATS
 from cogfit.data.labels import NO_VALUE, match, match_key
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names, plain
 from cogfit.data.log import Log, listed
-from cogfit.data.sheet import Sheet
+from cogfit.data.sheet import Sheet, as_text
 from cogfit.data.sources import Source, check_mapped, open_cohorts, open_sheet
 from cogfit.data.stimuli import (
     DESIGNS,
@@ -32,7 +33,9 @@ from cogfit.limits import LIMITS
 OPTIONAL = ("response", "cohort", "count", "session", "trial", "feedback", *DESIGNS)
 RESPONSES = Layout(("stimulus",), OPTIONAL, PARTICIPANT, ("response",), ("category",))
 """A wide table has no column named response."""
-NAMES_FOR_IDS = ("id", "pid", "sub", "pp", "ppt", "person", "subjectnumber", "participantnumber")
+NAMES_FOR_IDS = (
+    r"^(s?id|sub|ss?|vpn?|ppn?t?|person|name)(id|n[or]|num(ber)?|code)?$|subj|partic|worker|pid$"
+)
 
 
 def read_choices(
@@ -52,7 +55,7 @@ def read_choices(
         stimuli: A file or a data frame. A workbook, or an R or MATLAB file, may hold both tables.
         columns: Your name for each of cogfit's columns in either, as in ``{"participant": "ID"}``.
         header: The names of the columns, for responses that have no header.
-        missing: Further codes for a missing value, such as ``["timeout"]``.
+        missing: Further codes for a missing value, such as ``["timeout", "response=0"]``.
         wide: The pattern of the columns of counts, such as ``"Cat-{response}-{condition}"``.
     """
     sources = list(responses) if isinstance(responses, list | tuple) else [responses]
@@ -110,13 +113,10 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
         "response": match(typed, pd.Series(known)),
         "count": sheet.numbers("count") if "count" in sheet else 1.0,
     }
-    if "participant" not in sheet:
-        for name in (x for x in sheet.cells if plain(x) in NAMES_FOR_IDS):
-            if 1 < sheet.text(name).nunique() <= len(sheet) / 2:
-                sheet.fail(
-                    f"no column is named participant, so all would be taken for one person; but "
-                    f"{name} looks like their ids. Give --column participant={name}, or rename it."
-                )
+    if (columns["participant"] == "").all():
+        _require_no_ids(sheet)
+    if "response" in sheet.labels and columns["response"].isna().all():  # Then SPSS's codes.
+        columns["response"] = match(as_text(sheet.cells["response"]), pd.Series(known))
     for name in (designs := design_columns(stimuli)):
         if name not in sheet:
             sheet.fail(f"{stimuli_name} differ by {name}, so this needs that column too. Add it.")
@@ -154,6 +154,22 @@ def _responses(sheet: Sheet, stimuli: pd.DataFrame, stimuli_name: str) -> pd.Dat
     problem = f"is not a count. Use 0, 1, 2, ... up to {most:,}."
     sheet.refuse(wrong, "count", problem, "impossible values")
     return table.fillna({"response": ""})
+
+
+def _require_no_ids(sheet: Sheet) -> None:
+    """Refuse to take all for one person, if a column's name or its trials say that it holds ids."""
+    trial = sheet.text("trial") if "trial" in sheet else None
+    for name in (x for x in sheet.cells if x not in RESPONSES.known and x != SIMULATED):
+        if not 1 < (ids := sheet.text(name)).nunique() <= len(sheet) / 2:
+            continue
+        part = any(word in plain(name) for word in PARTS)
+        restarts = trial is not None and not part and ids.nunique() > 2 and not trial.is_unique
+        if re.search(NAMES_FOR_IDS, plain(name)) or (restarts and (ids + "\0" + trial).is_unique):
+            sheet.fail(
+                f"no column is named participant, so all would be taken for one person; but {name} "
+                f"looks like their ids. Give --column participant={name}; or, if it holds none, "
+                "name it block."
+            )
 
 
 def _all(sheet: Sheet, column: str, wrong: np.ndarray | pd.Series) -> str:

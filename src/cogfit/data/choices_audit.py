@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import IDS, SIMULATED
-from cogfit.data.labels import firsts, ranks, runs
+from cogfit.data.labels import NO_VALUE, firsts, match_key, ranks, runs
 from cogfit.data.layout import plain
 from cogfit.data.log import listed, named
 from cogfit.data.people import by_person, cases, check_people, drop_copies, sort_rows
@@ -13,6 +13,7 @@ from cogfit.data.stimuli import categories
 
 ORDER = [*IDS, "stimulus", "response"]
 NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")
+FEW_LEVELS = 12
 PARTS = ("session", "condition", "block", "phase", "run", "day", "task", "stage", "part", "epoch")
 """Columns within which trials may be numbered afresh. A name need only contain one."""
 
@@ -27,8 +28,9 @@ def audit_responses(sheet: Sheet, stimuli: pd.DataFrame, name: str, counted: boo
             sheet = _repeated_trials(sheet, copies)
     table, log, known = sheet.cells, sheet.log, categories(stimuli)
     if not counted and len(table) > 8 and len(table) == runs(table, ORDER)[-1] + 1:
-        full_grid = len(table) == (runs(table, ORDER[:3])[-1] + 1) * len(known)
-        if full_grid or table.columns.str.casefold().isin(NAMES_FOR_COUNTS).any():
+        # Stimuli that get several responses, but never the same one twice, have been counted.
+        several = len(table) > 1.25 * (runs(table, ORDER[:3])[-1] + 1) + 2
+        if several or table.columns.str.casefold().isin(NAMES_FOR_COUNTS).any():
             sheet.fail(
                 "this looks like a table of counts, but no column is named count. Map it with "
                 "--column count=YOURS; or, if each row is one trial, add a count column of 1s."
@@ -83,15 +85,30 @@ def _repeated_counts(sheet: Sheet) -> None:
 def _repeated_trials(sheet: Sheet, copies: np.ndarray) -> Sheet:
     """A number that comes twice is a copy or a clash, unless the numbering starts afresh."""
     table = sheet.cells
-    parts = [name for name in table if any(part in plain(name) for part in PARTS)]
-    key = pd.Series(ranks(table, [], [*dict.fromkeys([*IDS, *parts, "trial"])]))
-    numbered = (table["trial"] != "").to_numpy()
-    clashes = key[~copies & numbered].duplicated(keep=False).reindex(key.index, fill_value=False)
-    person = runs(table, IDS)
-    # With two people under one id, only that one would have clashes throughout.
-    if (np.bincount(person, clashes) > np.bincount(person, ~copies) / 2).mean() > 0.5:
+    person, free = runs(table, IDS), [x for x in table if x not in (*ORDER, "trial", "count")]
+    parts = [name for name in free if any(part in plain(name) for part in PARTS)]
+    numbered = ~match_key(table["trial"]).isin(NO_VALUE).to_numpy()
+
+    def clashing(parts: list[str]) -> tuple[pd.Series, pd.Series]:
+        key = pd.Series(ranks(table, [], [*IDS, "trial", *parts]))
+        return key, key[~copies & numbered].duplicated(keep=False).reindex(
+            key.index, fill_value=False
+        )
+
+    key, clashes = clashing(parts)
+    if clashes.any():  # A column of any name may tell training from test.
+        for name in (x for x in free if x not in parts and table[x].nunique() <= FEW_LEVELS):
+            if (table[name].groupby(person).nunique() > 1).mean() > 0.5:
+                parts.append(name)
+        key, clashes = clashing(parts)
+    if not (clashes.any() or copies.any()):
+        return sheet
+    # With two people under one id, or one pasted twice, only that one would repeat throughout.
+    times = key.groupby(key).transform("size").mask(~numbered, 1)
+    throughout = ((times > 1).groupby(person).mean() > 0.5).mean() > 0.5
+    if throughout and (times.median() > 2 or clashes.groupby(person).any().mean() > 0.25):
         text = "Trial numbers repeat within participants, so they cannot show duplicates."
-        sheet.log.add("duplicate trials", "noted", f"{text} Every row counts.", clashes.sum())
+        sheet.log.add("duplicate trials", "noted", f"{text} Every row counts.", (times > 1).sum())
         return sheet
     problem = (
         "comes twice for this participant, with other values. Remove one, correct the id, or tell "

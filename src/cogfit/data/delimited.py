@@ -84,7 +84,7 @@ def _cells(name: str, text: str, skipped: int, separator: str) -> pd.DataFrame:
     text = text[sum(map(len, islice(_lines(text), skipped))) :]
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?=[ \r\n]|\Z)", "", text)
-    elif '"' in text and f"{separator} " in text:
+    elif '"' in text and f"{separator} " in _lines(text).readline():
         text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
     head = islice(csv.reader(_lines(text), delimiter=separator), HEADER_WITHIN)
     width = statistics.mode([len(row) for row in head if any(row)] or [1])

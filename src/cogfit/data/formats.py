@@ -1,6 +1,7 @@
 """The tables in a file, whatever its format. No reader here runs code from the file."""
 
 import io
+import statistics
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -104,15 +105,8 @@ def _r_object(file: io.BytesIO) -> Mapping[str, Any]:
 
 def _matlab(file: io.BytesIO) -> Mapping[str, Any]:
     from scipy.io import loadmat
-    from scipy.io.matlab import MatlabOpaque
 
-    found = loadmat(file, simplify_cells=True)
-    if any(isinstance(x, MatlabOpaque) for x in found.values()):
-        raise InputError(
-            ": it holds a table or a string array, which only MATLAB can open. Export it with "
-            "writetable(T, 'trials.csv')."
-        )
-    found = {name: x for name, x in found.items() if not name.startswith("__")}
+    found = {name: x for name, x in loadmat(file, simplify_cells=True).items() if name[:2] != "__"}
     return found | {"(the variables)": found}
 
 
@@ -120,22 +114,35 @@ def _as_table(thing: Any) -> Table | None:
     """A data frame, a matrix, columns of one length by name, or a list of records."""
     if isinstance(thing, Table):
         return thing
-    if getattr(thing, "ndim", 0) == 2:  # An R matrix with names comes as an xarray.
-        frame = thing.to_pandas().rename_axis(None) if hasattr(thing, "to_pandas") else thing
-        return Table.of(pd.DataFrame(frame).map(_cell) if _boxed(frame) else pd.DataFrame(frame))
+    if isinstance(thing, pd.DataFrame):
+        return Table.of(thing)
+    if hasattr(thing, "to_pandas") and thing.ndim == 2:  # An R matrix with names is an xarray.
+        return Table.of(thing.to_pandas().rename_axis(None))
+    if isinstance(thing, np.ndarray) and thing.ndim == 2 and not thing.dtype.names:
+        return Table.of(pd.DataFrame(_cells(thing)))
     if isinstance(thing, dict):
-        columns = {name: x for name, x in thing.items() if getattr(x, "ndim", 0) == 1}
-        if len(columns) > 1 and len({*map(len, columns.values())}) == 1:
-            whole = {name: x for name, x in thing.items() if np.isscalar(x)}
-            cells = {n: list(map(_cell, x)) if _boxed(x) else x for n, x in columns.items()}
-            return Table.of(pd.DataFrame(cells | whole))
+        arrays = {
+            n: x
+            for n, x in thing.items()
+            if getattr(x, "ndim", 0) == 1 and not getattr(x.dtype, "names", None)
+        }
+        length = max(statistics.multimode(map(len, arrays.values())), default=0)
+        if len(columns := {n: _cells(x) for n, x in arrays.items() if len(x) == length}) > 1:
+            return Table.of(
+                pd.DataFrame(columns | {n: x for n, x in thing.items() if np.isscalar(x)})
+            )
     if isinstance(thing, list) and thing and all(isinstance(x, dict) for x in thing):
         return Table.of(pd.DataFrame(thing, dtype=object).map(_cell))
     return None
 
 
-def _boxed(array: Any) -> bool:
-    return isinstance(array, np.ndarray) and array.dtype == object
+def _cells(array: Any) -> Any:
+    """As pandas takes them."""
+    if not isinstance(array, np.ndarray):
+        return array
+    if array.dtype == object:
+        return np.frompyfunc(_cell, 1, 1)(array)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _cell(value: Any) -> Any:

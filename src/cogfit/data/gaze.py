@@ -6,7 +6,7 @@ import pandas as pd
 from cogfit.cores import in_parallel
 from cogfit.data import IDS, SIMULATED, Data
 from cogfit.data.gaze_audit import audit_trials
-from cogfit.data.labels import MISSING, firsts, match_key, runs
+from cogfit.data.labels import MISSING, firsts, match_key, one_spelling, runs
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names
 from cogfit.data.log import Log, named
 from cogfit.data.people import by_person, cases, check_people, drop_copies, sort_rows
@@ -16,6 +16,7 @@ from cogfit.data.sources import Source, check_mapped, open_cohorts
 from cogfit.errors import InputError
 from cogfit.settings import whole
 
+MOST_BITS = 64
 LAYOUT = Layout(
     required=("participant", "sequence", "trial"),
     optional=("cohort", "session", "location", *MEASURES, *OUTCOMES),
@@ -48,7 +49,7 @@ def read_gaze(
             named by its stem, unless it has a ``cohort`` column. Ids may repeat between cohorts.
         columns: Your name for each of cogfit's columns, as in ``{"participant": "ID"}``.
         header: The names of the columns, for any file that has no header.
-        missing: Further codes for a missing value, such as ``[-999]``.
+        missing: Further codes for a missing value, such as ``[-999, "looking_time=0"]``.
         min_trials: Leave out infants with fewer trials. Poli et al. (2024) asked for 20.
         min_sequence_trials: And before that, sequences with fewer. They asked for 4.
     """
@@ -74,7 +75,7 @@ def _trials(sheet: Sheet) -> dict[str, pd.Series]:
     columns = {
         "cohort": sheet.cells["cohort"],
         "participant": sheet.ids("participant"),
-        "session": sheet.ids("session", optional=True),
+        "session": one_spelling(sheet.ids("session", optional=True)),
         "sequence": match_key(sheet.ids("sequence")),
         "trial": (trial := sheet.numbers("trial")),
     }
@@ -98,7 +99,14 @@ def _information(sheet: Sheet) -> dict[str, pd.Series]:
             f"there is no column named location, nor {' or '.join(lacking)}. Give location, or "
             f"all of {', '.join(MEASURES)}. To map yours: --column location=YOURS."
         )
-    return {name: sheet.numbers(name) for name in MEASURES}
+    measures = {name: sheet.numbers(name) for name in MEASURES}
+    for name, values in measures.items():
+        problem = "is too large to be in bits. Give each measure on every trial watched."
+        sheet.refuse(values.abs() > MOST_BITS, name, problem, "impossible values")
+    if measures["surprise"].max() < 0:
+        problem = "is below zero, as is the whole column. Surprise is minus the log probability."
+        sheet.refuse(measures["surprise"] < 0, "surprise", problem, "impossible values")
+    return measures
 
 
 def _outcomes(sheet: Sheet) -> dict[str, pd.Series]:

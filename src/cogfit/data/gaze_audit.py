@@ -18,7 +18,9 @@ from cogfit.words import number
 MISSING_CODES = (-1, -9, -99, -999, -9999, -99999, 999, 9999, 99999)
 SAME_UNITS = 8
 """The most that real cohorts' times are taken to differ by, as a ratio."""
-THOUSAND = (1000 / 3, 3000)
+THOUSAND = (500, 2000)
+MILLISECONDS = (50, 100_000)
+"""What a median looking time, or the spread of latencies, can be in them."""
 FAR = 100
 """A time this many times the typical one was not measured."""
 ORIGINS = (0.5, 10)
@@ -88,8 +90,12 @@ def _trial_numbers(
         if (starts == 0).any():
             least = pd.Series(trial[rows]).groupby(person[rows]).min()
             sequences = np.bincount(person[rows][opens[rows]])[least.index]
-            if (starts == 0).sum() > (starts == 1).sum() and not (least[sequences > 2] > 0).any():
+            odd = least.index[(sequences > 2) & (least > 0)]
+            if (starts == 0).sum() > (starts == 1).sum() and len(odd) <= len(least) / 10:
                 from_zero.append(cohort)
+                if found := cases(sheet.cells.iloc[firsts(person)[odd]], [""] * len(odd)):
+                    text = f"Cohort {cohort} counts trials from 0, but these have no trial 0"
+                    log.add("trial numbers", "noted", f"{text}: {named(found)}.", 0, found)
                 continue
             wrong = np.zeros(len(trial), bool)
             wrong[rows] = trial[rows] == 0
@@ -118,11 +124,11 @@ def _trial_numbers(
 def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarray) -> np.ndarray:
     """A cohort in seconds, beside one in milliseconds, is converted."""
     times, log = sheet.cells[name].to_numpy(copy=True), sheet.log
-    middle, size = {}, {}
+    middle, size, shape = {}, {}, {}
     coded, far = np.zeros((2, len(times)), bool)
     for cohort, rows in cohorts.items():
         mine = times[rows]
-        coded[rows] = _codes(mine)
+        coded[rows] = _codes(mine, name == "saccadic_latency")
         if len(seen := mine[~np.isnan(mine) & ~coded[rows]]) < 2:
             continue
         low, middle[cohort], high = np.quantile(_some(seen), [0.25, 0.5, 0.75])
@@ -131,6 +137,8 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
         # A latency's origin is arbitrary, so only its spread shows its units.
         if (unit := middle[cohort] if name == "looking_time" else high - low) > 0:
             size[cohort] = unit if name == "looking_time" or len(seen) >= FEW else np.nan
+        standardised = abs(seen.mean()) < 0.05 and abs(seen.std() - 1) < 0.05
+        shape[cohort] = np.nan if standardised or not unit else (high - low) / unit
         _odd_infants(sheet, name, person, rows, typical)
     way_out = "Leave such cells empty, or declare the code with --missing (missing= in Python)."
     sheet.refuse(coded, name, f"must be a code for missing. {way_out}", "missing values")
@@ -139,6 +147,9 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
 
     sizes, medians = pd.Series(size, dtype=float).dropna(), pd.Series(middle, dtype=float)
     for cohort in sizes.index[(sizes.max() / sizes).between(*THOUSAND)]:
+        alike = shape[cohort] <= 2.5 * shape[sizes.idxmax()] <= 2.5**2 * shape[cohort]
+        if not (alike and MILLISECONDS[0] < sizes.max() < MILLISECONDS[1]):
+            continue
         text = (
             f"Cohort {cohort}, column {name}: its median is {number(medians[cohort])}, and that of "
             f"{sizes.idxmax()} is {number(medians[sizes.idxmax()])}. It is taken to be in seconds, "
@@ -164,19 +175,24 @@ def _some(values: np.ndarray) -> np.ndarray:
     return values[:: 1 + len(values) // 50_000]
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
-    """Where a usual code for missing is too common, or too far out, to be a measurement."""
-    coded = np.isin(values, MISSING_CODES)
-    if not coded.any():
-        return coded
-    real, codes = values[~coded & ~np.isnan(values)], []
-    low, high = np.quantile(_some(real), [0.25, 0.75]) if len(real) else (0, 0)
-    for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
-        neighbours = (np.abs(real - code) < (high - low) / 4).sum()
-        common = count >= max(FEW, 0.02 * len(real)) or count >= max(3, neighbours)
-        alone = len(real) > 2 * FEW and not real.min() <= code <= real.max()
-        if common or (alone and max(low - code, code - high) > 20 * (high - low)):
-            codes.append(code)
+def _codes(values: np.ndarray, signed: bool) -> np.ndarray:
+    """Where a value is too common, or too far out, to be anything but a code for missing.
+
+    The suspects are the usual codes and, if real values are ``signed``, any that is not positive.
+    """
+    if not len(seen := values[~np.isnan(values)]):
+        return np.zeros(len(values), bool)
+    distinct, counts = np.unique(_some(seen), return_counts=True)
+    next_most = np.sort(np.append(counts, 0))[-2]
+    spike = distinct[counts >= max(FEW, 0.02 * counts.sum(), 3 * next_most)]
+    codes = [x for x in spike if x in MISSING_CODES or (signed and x <= 0)]
+    coded = np.isin(seen, MISSING_CODES)
+    if coded.any() and len(real := seen[~coded]):
+        low, high = np.quantile(_some(real), [0.25, 0.75])
+        for code, count in zip(*np.unique(seen[coded], return_counts=True), strict=True):
+            alone = len(real) > 2 * FEW and max(low - code, code - high) > 20 * (high - low)
+            if count >= max(1 if alone else 3, (np.abs(real - code) < (high - low) / 3).sum()):
+                codes.append(code)
     return np.isin(values, codes)
 
 
@@ -211,7 +227,7 @@ def _measures(sheet: Sheet, cohorts: dict[str, slice], turn: np.ndarray) -> dict
     """Ready-made measures as the learner has them: in bits, with predictability below zero."""
     trials, log = sheet.cells, sheet.log
     found = {name: trials[name].to_numpy(copy=True) for name in MEASURES if name in trials}
-    shifted = []
+    shifted, ratios = [], {}
     for cohort, rows in cohorts.items():
         if "location" in trials and (trials["location"][rows] != "").any():
             continue
@@ -232,13 +248,22 @@ def _measures(sheet: Sheet, cohorts: dict[str, slice], turn: np.ndarray) -> dict
                 log.add("sign of H", STOP, text, len(h))
         # The first target is one of so many equally likely ones: a whole number, in either unit.
         surprise = np.clip(np.median(found["surprise"][rows][first]), 0, 8)
-        bits, nats = (abs(x - round(x)) < 0.002 * x for x in (2**surprise, np.exp(surprise)))
+        bits, nats = (abs(x - round(x)) < 0.006 * x for x in (2**surprise, np.exp(surprise)))
         if nats and not bits and h.min() >= -surprise * 1.01 and h.max() <= 0:
             for values in found.values():
                 values[rows] /= np.log(2)
             log.add(
                 "units", "put right", f"{where}: its measures are turned from nats to bits.", len(h)
             )
+        if h.max() <= 0 < surprise:
+            ratios[cohort] = np.median(h[first]) / -np.median(found["surprise"][rows][first])
+    if ratios and max(ratios.values()) > 1.3 * min(ratios.values()):
+        text = (
+            f"Column predictability: beside surprise it is on another scale in "
+            f"{min(ratios, key=ratios.__getitem__)} than in {max(ratios, key=ratios.__getitem__)}. "
+            "Give both in bits, or give location."
+        )
+        log.add("units", STOP, text)
     if 0 < len(shifted) < len(cohorts):
         text = (
             f"Column predictability: in {listed(shifted)} it is neither entropy nor its negative, "
@@ -261,6 +286,9 @@ def _look_aways(sheet: Sheet, cohorts: dict[str, slice], followed: np.ndarray) -
                 "sequence. Write 1 only where the infant looked away, and 0 while they watched."
             )
             sheet.log.add("impossible values", STOP, text, early.sum())
+        elif (away[rows] > 0).sum() >= 10 and not (away[rows] == 0).any():
+            text = f"Cohort {cohort}, column look_away: it is never 0. Write 0 while they watched."
+            sheet.log.add("missing values", STOP, text)
         elif early.any():
             text = (
                 f"Cohort {cohort}: after {early.sum():,} look-aways the sequence goes on (such as "

@@ -28,6 +28,8 @@ def match_key(labels: pd.Series) -> pd.Series:
 def one_spelling(labels: pd.Series) -> pd.Series:
     """The labels, with the same spelling for all that have one ``match_key``."""
     codes, distinct = pd.factorize(labels, sort=True)
+    if len(distinct) < 2:
+        return labels
     first = pd.Series(distinct).groupby(match_key(pd.Series(distinct))).transform("first")
     return first.take(codes).set_axis(labels.index)
 

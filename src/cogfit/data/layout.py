@@ -11,14 +11,15 @@ type Columns = Mapping[str, str | Sequence[str]] | None
 type Names = str | Sequence[str] | None
 
 HEADER_WITHIN = 50
+TIME_UNIT = r"^(lookingtime|saccadiclatency|dwell|slat)[(\[]?(m?s|m?sec|(milli)?seconds)[)\]]?$"
 PARTICIPANT = dict.fromkeys(
     ("subj", "subject", "participant_id", "subject_id", "subj_id", "subject_nr"), "participant"
 )
 
 
 def plain(name: object) -> str:
-    """A column's name without its case, its punctuation or a unit in brackets."""
-    return re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\s*$|[\W_]", "", str(name)).casefold()
+    """A column's name without its case and its spacing, or any unit of a time."""
+    return re.sub(TIME_UNIT, r"\1", re.sub(r"[\s._\-]", "", str(name)).casefold())
 
 
 def as_list(setting: str, names: object) -> list[str]:
@@ -49,7 +50,7 @@ class Layout:
         foreign: And those that speak against it.
         mapped: The user's own names, which count before any other.
         header: The names of the columns in a file that has no header.
-        missing: The user's codes for a missing value.
+        missing: The user's codes for a missing value, each after its column or else empty text.
     """
 
     required: Sequence[str]
@@ -59,7 +60,7 @@ class Layout:
     foreign: Sequence[str] = ()
     mapped: Mapping[str, str] = field(default_factory=dict)
     header: Sequence[str] = ()
-    missing: Sequence[str] = ()
+    missing: Sequence[tuple[str, str]] = ()
 
     @property
     def known(self) -> list[str]:
@@ -86,8 +87,16 @@ class Layout:
                 if mapped.setdefault(typed.strip(), name) != name:
                     raise InputError(f"The column {typed} is mapped twice. Give it one name.")
         mapped = {typed: name for typed, name in mapped.items() if name in self.known}
-        names, codes = as_list("header", header), as_list("missing", missing)
-        return replace(self, mapped=mapped, header=names, missing=codes)
+        codes = []
+        for text in as_list("missing", missing):
+            column, _, code = text.rpartition("=")
+            if not column and re.fullmatch(r"[01](\.0*)?", code):
+                raise InputError(
+                    f"{code} is a real value in some columns. Name each in which it means missing, "
+                    f"as in --missing looking_time={code}."
+                )
+            codes.append((replace(self, mapped=mapped).rename([column])[0], code.strip()))
+        return replace(self, mapped=mapped, header=as_list("header", header), missing=codes)
 
     def rename(self, header: Sequence[object]) -> list[str]:
         """Known columns get their own names, whatever the case or spacing. Others stay as typed."""
@@ -100,7 +109,8 @@ class Layout:
                 exact = [i for i, x in enumerate(typed) if x == spelling]
                 alike = [i for i, x in enumerate(keys) if x == key and typed[i] not in self.known]
                 # Two that could both be meant get one name, which is refused.
-                places = exact if exact and spelling in self.mapped else exact + alike
+                bare = [i for i in alike if len(re.sub(r"[\s._\-]", "", typed[i])) == len(key)]
+                places = exact if exact and spelling in self.mapped else exact + bare or alike
                 found |= {i: name for i in places if i not in found}
         return [
             found.get(i, f"{name}_in_file" if name in self.known else name)

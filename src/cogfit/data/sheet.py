@@ -29,7 +29,7 @@ class Sheet:
         files: Each row's file, where there are several.
         typed: The user's name for each column.
         labels: For some columns, the word that each code stands for.
-        missing: The user's codes for a missing value.
+        missing: As in ``Layout``.
     """
 
     name: str
@@ -40,7 +40,7 @@ class Sheet:
     files: pd.Categorical | None = None
     typed: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
-    missing: Sequence[str] = ()
+    missing: Sequence[tuple[str, str]] = ()
     decimal_commas: bool = False
 
     def __contains__(self, column: str) -> bool:
@@ -109,9 +109,12 @@ class Sheet:
         raise InputError(f"{self.name}{place}: {problem}")
 
     def text(self, column: str) -> pd.Series:
-        """A column as typed, less outer spaces. Where every code has a label, those."""
-        cells, labels = self.cells[column], self.labels.get(column)
-        return as_text(cells.map(labels) if labels and cells.dropna().isin(labels).all() else cells)
+        """A column as typed, less outer spaces. Where each code has its own label, those."""
+        cells, labels = self.cells[column], self.labels.get(column, {})
+        distinct = column != "participant" and 0 < len({*labels.values()}) == len(labels)
+        return as_text(
+            cells.map(labels) if distinct and cells.dropna().isin(labels).all() else cells
+        )
 
     def known(self, column: str) -> pd.Series:
         """The same, but empty where it has one of the user's codes for a missing value."""
@@ -132,9 +135,9 @@ class Sheet:
 
     def declared_missing(self, column: str) -> np.ndarray:
         """Where a column has one of the user's codes for a missing value."""
-        if not self.missing:
+        if not (mine := [code for of, code in self.missing if plain(of) in ("", plain(column))]):
             return np.zeros(len(self), bool)
-        codes = match_key(pd.Series(self.missing, dtype="str"))
+        codes = match_key(pd.Series(mine, dtype="str"))
         return match_key(as_text(self.cells[column])).isin(codes).to_numpy()
 
     def numbers(self, column: str, *, complete: bool = True, yes_no: bool = False) -> pd.Series:
@@ -147,8 +150,7 @@ class Sheet:
             values, missing, doubtful = parse(as_text(cells), **options)
             advice = "Write numbers with one decimal mark and no thousands separator."
             self.refuse(doubtful, column, f"could hold a decimal or a thousands mark. {advice}")
-        if not complete:
-            missing = missing | self.declared_missing(column)
+        missing = missing | self.declared_missing(column)
         way_out = "." if complete else ", or leave the cell empty if it is missing."
         wrong = ~missing & ~(np.abs(values) < MAX_NUMBER)
         self.refuse(wrong, column, f"is not a usable number. Correct it{way_out}")

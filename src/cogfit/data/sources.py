@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import SIMULATED
-from cogfit.data.formats import FORMATS, TEXT, Table, read_tables
+from cogfit.data.formats import FORMATS, TEXT, Table, read_bytes, read_tables
 from cogfit.data.layout import HEADER_WITHIN, Layout, Likeness, plain
 from cogfit.data.log import Log, listed
 from cogfit.data.sequences import MEASURES, OUTCOMES
@@ -22,7 +22,7 @@ from cogfit.limits import within
 type Source = str | os.PathLike[str] | pd.DataFrame
 
 NUMERIC = ("trial", "count", *MEASURES, *OUTCOMES)
-NO_NAME = r"|Unnamed: \d+|\.\.\.\d+"
+NO_NAME = r"|Unnamed: [\d.]+|\.\.\.\d+"
 
 
 def open_sheet(source: Source, layout: Layout, frame_name: str, log: Log | None = None) -> Sheet:
@@ -39,7 +39,10 @@ def open_sheet(source: Source, layout: Layout, frame_name: str, log: Log | None 
     tables = read_tables(path, layout)
     part = _pick(path, tables, layout, wanted, log)
     name = f"{path}#{part}" if part and len(tables) > 1 else str(path)
-    return replace(_sheet(name, tables[part], layout, log), stem=wanted or path.stem)
+    return replace(
+        _sheet(name, tables[part], layout, log),
+        stem=f"{path.stem}#{wanted}" if wanted else path.stem,
+    )
 
 
 def open_cohorts(
@@ -119,6 +122,12 @@ def _open_folder(folder: Path, layout: Layout, log: Log, beside: object) -> Shee
     sheets, mine, rows = [], Log(), 0
     for path in paths:
         sheet = open_sheet(path, each, "", mine)
+        stem = re.sub(
+            r"(?i)^copy of |[ _-]*(copy|kopie|copie)( \d+| ?\(\d+\))?$| ?\(\d+\)$", "", path.stem
+        )
+        original = path.with_stem(stem or path.stem)
+        if original != path and original.is_file() and read_bytes(original) == read_bytes(path):
+            sheet.fail(f"it is a copy of {original.name}. Move it out of the folder.")
         words = {name: sheet.text(name) for name in sheet.labels if name not in NUMERIC}
         words["participant"] = sheet.ids("participant") if "participant" in sheet else path.stem
         sheets.append(replace(sheet, cells=sheet.cells.assign(**words), labels={}))
@@ -143,7 +152,10 @@ def _open_folder(folder: Path, layout: Layout, log: Log, beside: object) -> Shee
 def _pick(path: Path, tables: dict[str, Table], layout: Layout, wanted: str, log: Log) -> str:
     """The one table of a file that has the columns."""
     if not tables:
-        raise InputError(f"{path}: there is no table in it. Save a data frame or a matrix.")
+        raise InputError(
+            f"{path}: no table can be read from it. Save a data frame, a struct or a matrix. Only "
+            "MATLAB opens its own type table: export one with writetable(T, 'trials.csv')."
+        )
     if wanted and wanted not in tables:
         raise InputError(f"{path}: it has no table named {wanted}. It has {listed([*tables])}.")
     if wanted or len(tables) == 1:
@@ -159,7 +171,9 @@ def _pick(path: Path, tables: dict[str, Table], layout: Layout, wanted: str, log
             f"{listed(best)}. Name the one to read, as in '{path}#{best[0]}'. Several are cohorts."
         )
     others = listed([name for name in tables if name != best[0]])
-    log.add("tables", "read", f"{path}: {best[0]} has the columns, and not {others}.")
+    near = [name for name, x in found.items() if x.required and x.telling >= 0 and x.known > 1]
+    text = f"{path}: {best[0]} has the columns, and is read. These are not: {others}."
+    log.add("tables", "noted" if {*near} - {*best} else "read", text)
     return best[0]
 
 
@@ -252,7 +266,7 @@ def _sheet(name: str, table: Table, layout: Layout, log: Log) -> Sheet:
     for place in sorted({*cells.columns} - {*named}):
         if not (filled := _filled(cells[place])).any():
             continue
-        if place:
+        if place > min(named):
             raise InputError(
                 f"{name}, row {cells.index[filled.argmax()]}: column {place + 1} has values but no "
                 "name. Name it or remove it; or look for a stray separator in that row."
@@ -261,12 +275,15 @@ def _sheet(name: str, table: Table, layout: Layout, log: Log) -> Sheet:
     cells = (cells[named] if kept.all() else cells.loc[kept, named]).set_axis(names, axis=1)
     if cells.empty:
         raise InputError(f"{name}: there are no rows under the header.")
-    last = [column for column in names if column in layout.known][-1]
+    if re.fullmatch(r"(grand )?(total|sum)s?:?", str(cells.iloc[-1, 0]).strip(), re.IGNORECASE):
+        raise InputError(f"{name}, row {cells.index[-1]}: this is a row of totals. Remove it.")
+    # Cells may be left off a row's end. But between spaces, an empty one vanishes from anywhere.
+    last = [x for x in names if x in layout.known or about.get("separator") == " "][-1]
     if "separator" in about and (short := cells[last].isna()).any():
         raise InputError(
             f"{name}, row {short.idxmax()}: it has fewer cells than the header, and ends before "
             f"{last}. If the file was cut short, export it again. If not, remove the row, or write "
-            "a separator for each empty cell."
+            "NA in each empty cell."
         )
 
     if about.get("encoding") in ("windows-1252", "latin-1"):

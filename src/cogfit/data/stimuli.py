@@ -1,17 +1,22 @@
 """The table of stimuli: how it is read, and what it says about the responses."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from cogfit.data import SIMULATED
 from cogfit.data.labels import MISSING, in_order, match_key, one_spelling
-from cogfit.data.layout import PARTICIPANT, Layout
+from cogfit.data.layout import PARTICIPANT, Layout, plain
 from cogfit.data.sheet import Sheet, as_text
 from cogfit.errors import InputError
 from cogfit.limits import within
 
 DESIGNS = ("condition", "participant")
-STIMULI = Layout(("stimulus", "category"), ("frequency", *DESIGNS), PARTICIPANT)
+STIMULI = Layout(
+    ("stimulus", "category"), ("frequency", *DESIGNS), PARTICIPANT, foreign=("response",)
+)
+NAMES_FOR_ROWS = r"x|n[or]?|#|.*(id|index|row|number|order)"
 NOT_DIMENSIONS = ("stimulus", "category", "frequency", *DESIGNS, SIMULATED)
 
 
@@ -69,21 +74,25 @@ def read_stimuli(sheet: Sheet) -> pd.DataFrame:
     return in_order(table, [*designs, "stimulus"]).reset_index(drop=True)
 
 
+def _numeric(words: pd.Series) -> bool:
+    return words.str.match(r"\W?[\d.,]").any() or {*words.str.lower()} == {"true", "false"}
+
+
 def _coordinates(sheet: Sheet) -> dict[str, pd.Series]:
     names = dimensions(sheet.cells)
-    if remarks := [n for n in names if not as_text(sheet.cells[n]).str.match(r"\W?[\d.,]").any()]:
+    if remarks := [n for n in names if not _numeric(as_text(sheet.cells[n]))]:
         text = f"{sheet.name}: no numbers, so not dimensions: {', '.join(remarks)}."
         sheet.log.add("other columns", "noted", text)
     if not (names := [name for name in names if name not in remarks]):
         sheet.fail("there are no coordinates. Add a numeric column for each dimension.")
     within("dimensions", len(names), sheet.name, "Keep only those that the model should have.")
     try:
-        found = {name: sheet.numbers(name) for name in names}
+        found = {name: sheet.numbers(name, yes_no=True) for name in names}
     except InputError as error:
         raise InputError(f"{error} If the column is not a dimension, remove it.") from None
     for name, values in found.items() if len(names) > 2 and len(sheet) > 4 else ():
-        steps = np.unique(np.diff(values))
-        if steps.tolist() in ([0], [1]):
+        by_name = re.fullmatch(NAMES_FOR_ROWS, plain(name))
+        if np.unique(np.diff(np.sort(values) if by_name else values)).tolist() in ([0], [1]):
             problem = "it is constant or numbers the rows, yet would be a dimension. Remove it."
             sheet.fail(problem, f", column {name}")
     sheet.log.add("dimensions", "read", f"{sheet.name}: the dimensions are {', '.join(names)}.")

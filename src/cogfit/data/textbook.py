@@ -17,7 +17,7 @@ EXPECTED = (
 def read_textbook(path: Path) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """The responses and the stimuli in the usual columns; or None, for another kind of file."""
     objects = read_objects(path)
-    if not {"y", "d1"} <= {*objects}:
+    if not {"y", "d1", "d2"} <= {*objects}:
         return None
     try:
         y, n, a, d1, d2 = (np.asarray(objects[k], dtype=float) for k in ("y", "n", "a", "d1", "d2"))

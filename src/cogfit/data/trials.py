@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cogfit.data import Data, require_kind
-from cogfit.data.labels import ranks
+from cogfit.data.labels import in_order, ranks
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names
-from cogfit.data.log import Log
+from cogfit.data.log import Log, listed
 from cogfit.data.people import check_people
 from cogfit.data.sheet import Sheet
 from cogfit.data.sources import Source, check_mapped, open_cohorts
@@ -37,6 +37,13 @@ def read_trials(
     others = {name: sheet.known(name) for name in sheet.cells.columns if name not in keys}
     sheet = sheet.holding(keys | others | {ROW: 1.0 * sheet.rows})
     table = sheet.take(rank.to_numpy().argsort(kind="stable")).cells
+    if "session" in table and not table["session"].str.contains(r"\d").all():
+        order = listed([*in_order(table[["session"]].drop_duplicates(), ["session"])["session"]])
+        log.add(
+            "sessions",
+            "noted",
+            f"Sessions are taken in this order: {order}. If wrong, number them.",
+        )
     check_people(table, log)
     return Data("trials", {"trials": table}, log.notes(), log=tuple(log))
 

@@ -12,7 +12,7 @@ import numpy as np
 from cogfit.engine import density
 from cogfit.engine.parameters import constrain, normal_form
 from cogfit.engine.program import Program, on_device
-from cogfit.engine.tiles import Problem, cast, filled_trials, pack, padded
+from cogfit.engine.tiles import Problem, bare, cast, filled_trials, padded
 from cogfit.model import Distributions, Model, Prepared, Values
 
 
@@ -24,13 +24,17 @@ class Parameters(NamedTuple):
 
 
 class Generator:
-    """Simulates on one design. The same seed and values give the same result."""
+    """Simulates on one design. The same seed and values give the same result.
 
-    def __init__(self, model: Model, prepared: Prepared) -> None:
+    Designs with at most ``room`` rows share compiled code.
+    """
+
+    def __init__(self, model: Model, prepared: Prepared, room: int = 0) -> None:
         self.model, self.prepared = model, prepared
-        problem = pack(model, prepared, model.dtype)
-        self.problem, self.widths = problem._replace(tiles=()), [t.width for t in problem.tiles]
-        rows = np.minimum(np.arange(padded(len(prepared.owner))), len(prepared.owner) - 1)
+        self.problem = on_device(bare(prepared, model.dtype))
+        rows = np.minimum(
+            np.arange(padded(max(room, len(prepared.owner)))), len(prepared.owner) - 1
+        )
         trials = {name: x[rows] for name, x in filled_trials(prepared, model.dtype).items()}
         self.rows = on_device((prepared.owner[rows], trials))
         self.missing = {name: ~prepared.observed(name) for name in prepared.outcomes}

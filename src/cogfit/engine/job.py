@@ -1,6 +1,6 @@
 """What every method of inference works on, and the draws that it returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ import numpy as np
 from cogfit.engine.frame import Frame, report
 from cogfit.engine.locate import count_parameters
 from cogfit.engine.modes import Landscape, search
-from cogfit.engine.tiles import Problem, pack
+from cogfit.engine.tiles import Problem, Shapes, pack
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared
 from cogfit.progress import Progress, unseen
@@ -65,9 +65,9 @@ class Job:
         seed: int,
         chains: int,
         progress: Progress = unseen,
-        widths: Sequence[int] = (),
+        shapes: Shapes | None = None,
     ) -> Self:
-        problem = pack(model, prepared, model.dtype, widths)
+        problem = pack(model, prepared, model.dtype, shapes)
         return cls(model, problem, chains, np.random.default_rng(seed), progress)
 
     @cached_property

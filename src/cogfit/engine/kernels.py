@@ -112,6 +112,9 @@ def _rotate(key: jax.Array, chain: Chain, density: Density) -> tuple[jax.Array, 
         size, unit = jnp.minimum(chain.step_size, path / steps), jnp.ones(len(chain.position))
         state = hmc.HMCState(chain.position, chain.log_density, None)
         state, info = kernel(key, state, _one_block(density), size, unit, 1)
+        # BlackJAX gives the proposal's energy, even if it is rejected.
+        kept = info.momentum @ info.momentum / 2 - state.logdensity
+        info = info._replace(energy=jnp.where(info.is_accepted, info.energy, kept))
         return state.position, _stats(state, info, size, steps, too_deep=False)
 
     return _each_block(move)(keys[1:], chain)

@@ -43,7 +43,7 @@ class Program:
         """Run it, and return NumPy arrays."""
         leaves, structure = jax.tree.flatten(arrays)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        key = (type(model), repr(model), repr(settings), structure, shapes)
+        key = (type(model), model.signature, repr(settings), structure, shapes)
         with jax.enable_x64(True):
             with self._lock:
                 if key not in self._ready:

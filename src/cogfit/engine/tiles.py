@@ -1,15 +1,17 @@
 """Pack ragged trials into rectangles, with participants along the last axis of every array."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from cogfit.engine.program import on_device
 from cogfit.model import Model, Prepared
 
 TILE_HEIGHT = 16
+
+type Shapes = Mapping[str, tuple[int, int]]
+"""The height and the width of each outcome's tiles."""
 
 
 class Tiles(NamedTuple):
@@ -24,17 +26,6 @@ class Tiles(NamedTuple):
     owner: Any
     trials: dict[str, Any]
     counted: dict[str, Any]
-
-    @property
-    def width(self) -> int:
-        return next(iter(self.counted.values())).shape[-1]
-
-    def widened(self, width: int) -> "Tiles":
-        """The same with more columns, in which nothing counts."""
-        columns = np.minimum(np.arange(width), self.width - 1)
-        wide = jax.tree.map(lambda x: x[..., columns], self)
-        real = np.arange(width) < self.width
-        return wide._replace(counted={name: x & real for name, x in wide.counted.items()})
 
 
 class Problem(NamedTuple):
@@ -67,39 +58,54 @@ def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:
     trials = dict(prepared.trials)
     for name in prepared.outcomes:
         trials[f"{name}_observed"] = seen = prepared.observed(name)
-        trials[name] = trials[name][np.where(seen, np.arange(len(seen)), seen.argmax())]
+        values = trials[name] if seen.any() else np.ones_like(trials[name])
+        trials[name] = values[np.where(seen, np.arange(len(seen)), seen.argmax())]
     return {name: cast(values, dtype) for name, values in trials.items()}
 
 
-def pack(model: Model, prepared: Prepared, dtype: type, widths: Sequence[int] = ()) -> Problem:
-    """Lay out the data. For a learner, each participant is one column.
+def tiles_needed(prepared: Prepared, outcome: str, height: int) -> int:
+    """How many of a height would hold the trials that have an outcome."""
+    return int(np.ceil(np.bincount(prepared.owner[prepared.observed(outcome)]) / height).sum())
 
-    Studies cut short from one design share compiled code if they are given its tiles' ``widths``.
-    """
-    people = len(prepared.participants)
-    slots = np.arange(padded(people))
-    trials = filled_trials(prepared, dtype)
-    observed = {name: seen for name in prepared.outcomes if (seen := prepared.observed(name)).any()}
-    counted = {
-        name: seen & ~prepared.left_out.get(name, np.False_) for name, seen in observed.items()
-    }
+
+def shapes_for(model: Model, prepared: Prepared) -> Shapes:
+    """The tiles that hold a study. Smaller ones share its compiled code if they are given these."""
+    shapes = {}
+    for name in prepared.outcomes:
+        if (seen := prepared.observed(name)).any():
+            height = padded(int(np.bincount(prepared.owner[seen | model.learns]).max()))
+            height = height if model.learns else min(height, TILE_HEIGHT)
+            shapes[name] = height, padded(tiles_needed(prepared, name, height))
+    return shapes
+
+
+def pack(model: Model, prepared: Prepared, dtype: type, shapes: Shapes | None = None) -> Problem:
+    """Lay out the data, in tiles of at least these ``shapes``. A learner's are one column each."""
+    shapes = {**shapes_for(model, prepared), **(shapes or {})}
+    shapes = {name: shapes[name] for name in prepared.outcomes if name in shapes}
+    trials, seen = filled_trials(prepared, dtype), {n: prepared.observed(n) for n in shapes}
+    counted = {name: x & ~prepared.left_out.get(name, np.False_) for name, x in seen.items()}
     if model.learns:
-        rows = np.arange(len(prepared.owner))
-        tiles = [_tile(trials, counted, prepared.owner, rows, columns=len(slots))]
+        height = max(
+            padded(int(np.bincount(prepared.owner).max())), *(h for h, _ in shapes.values())
+        )
+        shape = height, padded(len(prepared.participants))
+        tiles = [
+            _tile(trials, counted, prepared.owner, np.arange(len(prepared.owner)), shape, True)
+        ]
     else:
         tiles = [
-            _tile(trials, {name: counted[name]}, prepared.owner, np.flatnonzero(seen))
-            for name, seen in observed.items()
+            _tile(trials, {name: counted[name]}, prepared.owner, np.flatnonzero(x), shapes[name])
+            for name, x in seen.items()
         ]
-    if len(widths) == len(tiles) > 0 and not model.learns:
-        eighths = max(-(-8 * t.width // full) for t, full in zip(tiles, widths, strict=True))
-        tiles = [t.widened(-(-eighths * full // 8)) for t, full in zip(tiles, widths, strict=True)]
+    return on_device(bare(prepared, dtype)._replace(tiles=tuple(tiles)))
+
+
+def bare(prepared: Prepared, dtype: type) -> Problem:
+    """The problem without its trials."""
     covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}
-    return on_device(
-        Problem(
-            tuple(tiles), covariates, slots < people, dict(prepared.constants), np.zeros((), dtype)
-        )
-    )
+    real = np.arange(padded(len(prepared.participants))) < len(prepared.participants)
+    return Problem((), covariates, real, dict(prepared.constants), np.zeros((), dtype))
 
 
 def cast(values: Any, dtype: Any) -> Any:
@@ -111,22 +117,20 @@ def _tile(
     trials: Mapping[str, np.ndarray],
     counted: Mapping[str, np.ndarray],
     owner: np.ndarray,
-    rows: Sequence[int] | np.ndarray,
-    columns: int | None = None,
+    rows: np.ndarray,
+    shape: tuple[int, int],
+    whole: bool = False,
 ) -> Tiles:
-    owner = owner[rows]
+    owner, (height, columns) = owner[rows], shape
     lengths = np.bincount(owner)
     place = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
-    height = padded(int(lengths.max()))
-    if columns is None:
-        height = min(height, TILE_HEIGHT)
+    column, owners = owner, None
+    if not whole:
         column = np.cumsum(place % height == 0) - 1
-        columns = padded(int(column[-1]) + 1)
-        owners = np.full(columns, owner[-1], dtype=np.int32)
+        columns = max(columns, padded(int(column.max(initial=0)) + 1))
+        owners = np.full(columns, owner.max(initial=0), dtype=np.int32)
         owners[column] = owner
-    else:
-        column, owners = owner, None
-    source = np.full((height, columns), rows[0])
+    source = np.full((height, columns), rows[0] if len(rows) else 0)
     filled = np.zeros((height, columns), dtype=bool)
     source[place % height, column] = rows
     filled[place % height, column] = True

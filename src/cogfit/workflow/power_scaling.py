@@ -106,7 +106,7 @@ def prior_sensitivity(fit: Fit) -> Sensitivity:
         for k, term in enumerate(terms[:, :, max(int(person), 0)]):
             term = np.nan_to_num(term, neginf=np.median(term), posinf=np.median(term))
             if np.ptp(term) > 1e-4:  # A flat prior is the same under any power.
-                lower, upper = (np.exp(array_stats.power_scale_lw(term, x)) for x in POWERS)
+                lower, upper = (_weights(term, x) for x in POWERS)
                 found[rows.index, k] = [
                     array_stats.power_scale_sense(
                         values[None, :, i], lower[None], upper[None], *POWERS
@@ -119,3 +119,10 @@ def prior_sensitivity(fit: Fit) -> Sensitivity:
     return Sensitivity(
         {"summary": table.assign(prior=prior, likelihood=likelihood, diagnosis=diagnosis)}
     )
+
+
+def _weights(term: np.ndarray, power: float) -> np.ndarray:
+    try:
+        return np.exp(array_stats.power_scale_lw(term, power))
+    except ValueError:  # A stuck chain leaves no tail to smooth.
+        return softmax((power - 1) * term)

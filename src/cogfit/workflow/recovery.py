@@ -2,67 +2,53 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cogfit.cores import in_parallel
 from cogfit.data import Data
-from cogfit.engine import advi
-from cogfit.engine.job import Draws, Job
-from cogfit.engine.mcmc import sample
+from cogfit.engine.tiles import Shapes
 from cogfit.errors import InputError
 from cogfit.model import Model
-from cogfit.progress import Progress, progress_bar
+from cogfit.progress import Progress
 from cogfit.result import Fit
-from cogfit.settings import Method, pick_seed, share, whole
-from cogfit.verdict import BRIEF
-from cogfit.workflow.result import UNTRUSTED, StepResult
-from cogfit.workflow.simulation import replicate
+from cogfit.settings import Method, share, whole
+from cogfit.workflow.refits import (
+    MAX_REPLICATES,
+    Replicated,
+    method_of,
+    refit,
+    replicates_table,
+    short_run_interval,
+    stacked,
+)
+from cogfit.workflow.runner import Checkpoint, Key, Record, Runner
+from cogfit.workflow.simulation import prepared_replicate, shapes_of_replicates
 from cogfit.workflow.study import Study, as_draws
 from cogfit.workflow.truth import Truth, TruthSource
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
 
-CHAINS = 2
-STANDARD = BRIEF._replace(first_draws=600)
-"""Enough that Monte Carlo error adds under 1% to an RMSE."""
 MAX_ESTIMATES = 2 * 10**7
 PRIOR_DRAWS = 400
-FAILURES_ALLOWED = 0.05
+ESTIMATES = ("truth", "mean", "lower", "upper")
+SIGNS = ("above", "below", "either", "wrong_sign")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recovery(StepResult):
+class Recovery(Replicated):
     """The tables ``summary``, ``estimates``, ``replicates`` and maybe ``credible_counts``."""
 
-    heading: str
     interval: float
-    fit_trusted: bool
-
-    @property
-    def trusted(self) -> bool:
-        """Whether any fit behind the truth is trusted, and at least 95% of the refits converged."""
-        return self.fit_trusted and self._converged
-
-    @property
-    def _converged(self) -> bool:
-        return bool((~self._tables["replicates"]["converged"]).mean() <= FAILURES_ALLOWED)
 
     def findings(self) -> list[str]:
         runs, summary = self._tables["replicates"], self._tables["summary"]
-        failed = int((~runs["converged"]).sum())
-        sentences = [self.heading, "Every refit converged."]
-        if failed:
-            sentences[1] = f"{failed} of {len(runs)} refits did not converge; all are counted."
-            sentences[1] += "" if self._converged else " That is too many to trust these figures."
-        sentences += [UNTRUSTED] * (not self.fit_trusted)
+        sentences = self.opening()
         error = f" (standard error {runs['coverage'].sem():.1%})" if len(runs) > 1 else ""
         sentences.append(
             f"The {self.interval * 100:g}% intervals hold the truth {runs['coverage'].mean():.1%} "
@@ -91,12 +77,35 @@ class Recovery(StepResult):
         return [plots.true_against_recovered]
 
 
-class Refit(NamedTuple):
-    """Columns with a row for each element; the counts for each score; and how the run went."""
+@dataclass(frozen=True)
+class _Recover:
+    truth: Truth
+    shapes: Shapes
+    how: Method
+    interval: float
 
-    estimates: dict[str, np.ndarray]
-    counts: list[dict[str, Any]]
-    run: dict[str, Any]
+    def identity(self) -> object:
+        return "recover", self.truth.identity(), self.how, self.interval
+
+    def __call__(self, key: Key, rng: np.random.Generator) -> Record:
+        model = self.truth.study.model
+        truth, prepared = prepared_replicate(self.truth.study, self.truth, rng)
+        draws, facts = refit(model, prepared, self.shapes, self.how, rng)
+        values, counts = draws.elements(), []
+        for score, reference in model.scores.items():
+            apart, really = (
+                x.own[score] - (prepared.for_each(x.shared[reference]) if reference else 0)
+                for x in (draws, truth)
+            )
+            low, high = short_run_interval(apart.reshape(len(values), -1), self.interval)
+            above, below = low > 0, high < 0
+            wrong = above & (really <= 0) | below & (really >= 0)
+            counts.append([x.sum() for x in (above, below, above | below, wrong)])
+        found = as_draws(truth).elements()[0], values.mean(axis=0, dtype=float)
+        estimates = zip(
+            ESTIMATES, (*found, *short_run_interval(values, self.interval)), strict=True
+        )
+        return {**facts, **dict(estimates), "counts": np.array(counts)}
 
 
 def recover(
@@ -110,6 +119,8 @@ def recover(
     steps: int | None = None,
     interval: float | None = None,
     seed: int | None = None,
+    scheduler: Any = None,
+    checkpoint: Checkpoint = None,
     progress: bool | Progress = True,
 ) -> Recovery:
     """Simulate and refit ``replicates`` times, with the scaling and the priors frozen.
@@ -117,81 +128,35 @@ def recover(
     ``subject``, ``data`` and ``truth`` are as for ``simulate``; with ``"draw"`` or ``"prior"``
     each replicate has a truth of its own. The rest are as for ``fit``. The method and the interval
     are by default those of the fit.
+
+    Args:
+        scheduler: A Dask scheduler's address, or a client. By default this machine's cores.
+        checkpoint: A folder to save each replicate in as it finishes. The same call goes on from
+            what is there, with the same seed if none is given.
     """
-    study, seed = Study.of(subject, data), pick_seed(seed)
-    if method is None and study.fit and study.fit.method == "advi":
-        method, record = "advi", study.fit.tree["advi"].to_dataset()
-        steps = steps or (None if record["converged"] else int(record["step"][-1]))
-        if mean_field is None:
-            mean_field = bool(record["mean_field"])
-    how = Method(method or "mcmc", bool(mean_field), steps)
+    study, runner = Study.of(subject, data), Runner(seed, scheduler, checkpoint, progress)
+    how = method_of(study.fit, method, mean_field, steps)
     interval = study.interval if interval is None else share("interval", interval)
-    source, replicates = Truth(study, truth), whole("replicates", replicates, 1, 100_000)
-    labels = study.table(source(np.random.default_rng(seed))).drop(columns="value")
+    source, replicates = Truth(study, truth), whole("replicates", replicates, 1, MAX_REPLICATES)
+    labels = study.table(source(np.random.default_rng(0))).drop(columns="value")
     if replicates * len(labels) > MAX_ESTIMATES:
         raise InputError(
             f"{replicates:,} replicates of {len(labels):,} quantities would pass the limit of "
             f"{MAX_ESTIMATES:,} estimates. Ask for at most {MAX_ESTIMATES // len(labels):,}."
         )
 
-    with progress_bar(progress) as show:
-        done = itertools.count(1)
-
-        def one(index: int) -> Refit:
-            refit = _refit(study, source, how, interval, np.random.default_rng([seed, index]))
-            show("Refitting", next(done), replicates)
-            return refit
-
-        show("Refitting", 0, replicates)
-        refits = in_parallel(one, range(replicates))
+    task = _Recover(source, shapes_of_replicates(source), how, interval)
+    records, seed = runner.run(task, [(index,) for index in range(replicates)])
     heading = f"{study.model}: {replicates} refits by {how}, with the truth from {source}."
-    tables = _tables(labels, refits, _prior_widths(study, labels, interval, seed))
-    return Recovery(tables, f"{heading} Seed {seed}.", interval, source.trusted)
-
-
-def _refit(
-    study: Study, source: Truth, how: Method, interval: float, rng: np.random.Generator
-) -> Refit:
-    truth, data = replicate(study, source, rng)
-    prepared = study.model.prepare(data, study.prepared.scaling)
-    seed, widths = int(rng.integers(2**63)), study.planned.generator.widths
-    draws, run = _infer(Job.begin(study.model, prepared, seed, CHAINS, widths=widths), how)
-    values = draws.elements()
-    lower, upper = short_run_interval(values, interval)
-    estimates = {"truth": as_draws(truth).elements()[0], "mean": values.mean(axis=0, dtype=float)}
-    counts = []
-    for score, reference in study.model.scores.items():
-        apart = draws.own[score] - (prepared.for_each(draws.shared[reference]) if reference else 0)
-        low, high = short_run_interval(apart.reshape(len(values), -1), interval)
-        really = truth.own[score] - (prepared.for_each(truth.shared[reference]) if reference else 0)
-        above, below = low > 0, high < 0
-        wrong = above & (really <= 0) | below & (really >= 0)
-        signs = {"above": above, "below": below, "either": above | below, "wrong_sign": wrong}
-        counts.append({"score": score, **{name: x.sum() for name, x in signs.items()}})
-    return Refit(estimates | {"lower": lower, "upper": upper}, counts, run)
-
-
-def _infer(job: Job, how: Method) -> tuple[Draws, dict[str, Any]]:
-    if how.name == "advi":  # The truth measures its errors, so it needs no exact run.
-        fitted = advi.approximate(job, how.mean_field, how.steps)
-        draws = advi.draw(job, fitted, STANDARD.first_draws // CHAINS)
-        return draws, {"converged": fitted.converged, "steps": fitted.steps[-1]}
-    run = sample(job, None, 0.89, STANDARD)
-    facts = {name: getattr(run.verdict, name) for name in ("r_hat", "ess", "divergences")}
-    return run.draws, {"converged": run.verdict.trusted, **facts}
-
-
-def short_run_interval(draws: np.ndarray, interval: float) -> np.ndarray:
-    """The highest-density interval of each column, without the bias of a short run.
-
-    The narrowest span of a few hundred draws is narrow partly by luck, and covers a point or two
-    less than it says. So a quarter of the draws picks the ranks at which the rest are read.
-    """
-    pickers, rest = (np.sort(part, axis=0) for part in np.split(draws, [len(draws) // 4]))
-    picked, span = (min(round(interval * (len(x) + 1)), len(x) - 1) for x in (pickers, rest))
-    widths = pickers[picked:] - pickers[: len(pickers) - picked]
-    first = widths.argmin(axis=0) / max(len(widths) - 1, 1) * (len(rest) - 1 - span)
-    return np.take_along_axis(rest, np.rint(first).astype(int) + np.array([[0], [span]]), axis=0)
+    tables = _tables(labels, records, _prior_widths(study, labels, interval, seed))
+    counts = [
+        (number, score, *row)
+        for number, record in enumerate(records, 1)
+        for score, row in zip(study.model.scores, record.get("counts", ()), strict=False)
+    ]
+    if counts:
+        tables["credible_counts"] = pd.DataFrame(counts, columns=["replicate", "score", *SIGNS])
+    return Recovery(tables, f"{heading} Seed {seed}.", source.trusted, interval)
 
 
 def _prior_widths(study: Study, labels: pd.DataFrame, interval: float, seed: int) -> pd.Series:
@@ -207,10 +172,11 @@ def _prior_widths(study: Study, labels: pd.DataFrame, interval: float, seed: int
 
 
 def _tables(
-    labels: pd.DataFrame, refits: Sequence[Refit], prior_widths: pd.Series
+    labels: pd.DataFrame, records: Sequence[Record], prior_widths: pd.Series
 ) -> dict[str, pd.DataFrame]:
-    numbers = pd.RangeIndex(1, len(refits) + 1, name="replicate")
-    wide = {name: np.array([r.estimates[name] for r in refits]) for name in refits[0].estimates}
+    runs = replicates_table(records)
+    fitted = runs["replicate"][["error" not in record for record in records]]
+    wide = {name: stacked(records, name)[fitted.index] for name in ESTIMATES}
     inside = (wide["lower"] <= wide["truth"]) & (wide["truth"] <= wide["upper"])
     wide["covered"] = np.where(labels["parameter"].map(prior_widths).isna(), np.nan, inside)
 
@@ -235,16 +201,10 @@ def _tables(
                 "prior_width": prior_width,
             }
         )
-    keys = numbers.to_frame().merge(labels[["cohort", "participant", "parameter"]], how="cross")
-    runs = pd.DataFrame([r.run for r in refits], numbers)
-    runs["coverage"] = pd.DataFrame(wide.pop("covered")).mean(axis=1).to_numpy()
-    tables = {
-        "summary": pd.DataFrame(rows),
-        "estimates": keys.assign(**{name: values.ravel() for name, values in wide.items()}),
-        "replicates": runs.reset_index(),
-    }
-    counts = [{"replicate": n, **row} for n, r in enumerate(refits, 1) for row in r.counts]
-    return tables | ({"credible_counts": pd.DataFrame(counts)} if counts else {})
+    keys = fitted.to_frame().merge(labels[["cohort", "participant", "parameter"]], how="cross")
+    runs["coverage"] = pd.DataFrame(wide.pop("covered"), fitted.index).mean(axis=1)
+    estimates = keys.assign(**{name: values.ravel() for name, values in wide.items()})
+    return {"summary": pd.DataFrame(rows), "estimates": estimates, "replicates": runs}
 
 
 def _correlation(truth: np.ndarray, mean: np.ndarray, axis: int) -> float:

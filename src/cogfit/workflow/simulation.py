@@ -1,6 +1,8 @@
 """Simulate data on a study's own design."""
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,17 @@ import pandas as pd
 from cogfit import files
 from cogfit.data import SIMULATED, Data
 from cogfit.engine.generate import Parameters
+from cogfit.engine.tiles import Shapes, padded, shapes_for, tiles_needed
 from cogfit.errors import InputError
-from cogfit.model import Model
+from cogfit.model import Model, Prepared
 from cogfit.result import Fit
 from cogfit.settings import pick_seed
 from cogfit.workflow.study import Study
 from cogfit.workflow.truth import Truth, TruthSource
+
+PILOTS = 10
+SPARE = 5
+"""SDs of the pilots' sizes."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,3 +79,32 @@ def replicate(study: Study, truth: Truth, rng: np.random.Generator) -> tuple[Par
     tables = study.model.restore(study.data, study.prepared, outcomes, rng)
     marked = {n: t if SIMULATED in t else t.assign(**{SIMULATED: "yes"}) for n, t in tables.items()}
     return values, Data(study.data.kind, marked)
+
+
+def prepared_replicate(
+    study: Study, truth: Truth, rng: np.random.Generator
+) -> tuple[Parameters, Prepared]:
+    """The same, ready to be fitted with the study's own scaling."""
+    values, data = replicate(study, truth, rng)
+    return values, study.model.prepare(data, study.prepared.scaling)
+
+
+def shapes_of_replicates(truth: Truth) -> Shapes:
+    """Tiles that hold all but the rarest replicate, so that refits compile nothing new."""
+    study, planned = truth.study, truth.study.planned
+    most = shapes_for(study.model, study.model.prepare(planned.data, study.prepared.scaling))
+    if planned is study or truth.kind == "prior":
+        return most
+    return usual_shapes(lambda rng: prepared_replicate(study, truth, rng)[1], most)
+
+
+def usual_shapes(make: Callable[[np.random.Generator], Prepared], most: Shapes) -> Shapes:
+    """From some studies that ``make`` simulates: the heights of ``most``, and less of its width."""
+    needed: dict[str, list[float]] = {name: [] for name in most}
+    for rng in np.random.default_rng(0).spawn(PILOTS):
+        with suppress(InputError):
+            prepared = make(rng)
+            for name, (height, _) in most.items():
+                needed[name].append(tiles_needed(prepared, name, height))
+    room = {name: np.mean(x) + SPARE * (np.std(x) + 1) for name, x in needed.items() if x}
+    return {name: (h, min(w, padded(int(room.get(name, w))))) for name, (h, w) in most.items()}

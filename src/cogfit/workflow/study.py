@@ -24,6 +24,8 @@ class Study:
     data: Data
     prepared: Prepared
     fit: Fit | None
+    room: int = 0
+    """As for ``Generator``."""
 
     @classmethod
     def of(cls, subject: Fit | Model, data: Data | None = None) -> Self:
@@ -37,6 +39,20 @@ class Study:
             "Give a fit, from cogfit.fit or cogfit.load; or else a model and its data."
         )
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Without what is on the device, which would lose its precision on the way."""
+        return Study, (self.model, self.data, self.prepared, self.fit, self.room)
+
+    def identity(self) -> object:
+        """What tells it from other studies."""
+        tables = [int(pd.util.hash_pandas_object(t).sum()) for t in self.data.tables.values()]
+        return (
+            type(self.model).__qualname__,
+            repr(self.model),
+            tables,
+            sorted(self.prepared.scaling.items()),
+        )
+
     @cached_property
     def planned(self) -> "Study":
         """The study as it would have run if no outcome had cut it short."""
@@ -47,7 +63,7 @@ class Study:
 
     @cached_property
     def generator(self) -> Generator:
-        return Generator(self.model, self.prepared)
+        return Generator(self.model, self.prepared, self.room)
 
     @cached_property
     def posterior(self) -> Parameters:

@@ -1,5 +1,6 @@
 """The parameter values that a simulation takes for true."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +14,7 @@ from cogfit.engine.generate import Parameters
 from cogfit.errors import InputError
 from cogfit.model import Values
 from cogfit.values import distributions, given_values
-from cogfit.workflow.study import Study
+from cogfit.workflow.study import Study, as_draws
 
 type TruthSource = Source | Values | None
 
@@ -37,6 +38,11 @@ class Truth:
     def __call__(self, rng: np.random.Generator) -> Parameters:
         given = self.study.draw(rng) if self.kind == "draw" else self.given
         return self.study.generator.complete(given, rng.integers(2**63))
+
+    def identity(self) -> object:
+        """What tells it from other truths, and its study from others."""
+        example = as_draws(self(np.random.default_rng(0))).elements().astype(np.float32)
+        return self.study.identity(), self.words, hashlib.sha256(example.tobytes()).hexdigest()
 
     @property
     def trusted(self) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -65,6 +66,8 @@ SCORES = {
 }
 """Each score's outcome, and what it is compared with: zero (None), or else the population."""
 LOOKING_TIMES = ("student", "lognormal", "gamma")
+OF_THE_DATA = ("locations", "prior_count", "forgetting", "risk_start", "sequence_length")
+"""Settings that act only in preparing the trials."""
 _FIXED_SDS = ("looking_time_intercept", "curiosity", "latency_intercept", "latency_predictability")
 
 
@@ -161,6 +164,12 @@ class Gaze(Published):
     def from_the_data(self) -> set[str]:
         every = {"outcomes"} if self.outcomes == OUTCOMES else set()
         return super().from_the_data() | {"locations", "risk_start"} | every
+
+    @cached_property
+    def signature(self) -> str:
+        return repr(
+            [(f.name, getattr(self, f.name)) for f in fields(self) if f.name not in OF_THE_DATA]
+        )
 
     @property
     def modelled(self) -> Sequence[str]:

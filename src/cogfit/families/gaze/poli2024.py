@@ -1,7 +1,7 @@
 """The gaze model as Poli et al. (2024) published it, faults and all."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import jax.numpy as jnp
@@ -43,8 +43,10 @@ class Poli2024(Gaze):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        usual = {**vars(Gaze()), **self.presets[str(self.variant)]}
-        if other := [k for k, x in vars(self).items() if k not in FREE_SETTINGS and x != usual[k]]:
+        usual = {**asdict(Gaze()), **self.presets[str(self.variant)]}
+        if other := [
+            k for k, x in asdict(self).items() if k not in FREE_SETTINGS and x != usual[k]
+        ]:
             raise InputError(
                 f"The preset {self.variant} is the published model, and has no setting {other[0]}. "
                 "Leave the preset out, to change the default model."
