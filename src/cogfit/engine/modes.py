@@ -1,11 +1,11 @@
 """Search for the posterior's modes, from scattered starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import ndtri
 
 from cogfit.engine.frame import Frame, evaluate
@@ -29,6 +29,12 @@ NEGLIGIBLE = 12.0
 """A mode whose log mass is this far below the best is left out."""
 VALLEY = 0.5
 """The dip in log density between two centres that makes them separate modes."""
+LEVEL = 0.1
+"""The gradient at which a climb ends."""
+APPROACH_STEPS = 40
+CLIMB_STEPS = 200
+
+type Start = tuple[np.ndarray, np.ndarray]
 
 
 class Mode(NamedTuple):
@@ -51,18 +57,20 @@ def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscap
     """Fit a frame from the middle of the prior, and wherever a climb from elsewhere ends anew."""
     g_mean, g_sd = prior_form(model, problem.constants)
     u_mean, u_sd, _ = population_form(model, problem, g_mean)
-    found = _refined(model, problem, g_mean, u_mean)
-    climb = Climber(model, problem, found[0]).new_top if found else lambda *start: start
-
     count = 4 if len(g_mean) + u_mean.shape[1] > 10 else 8  # Fewer where each costs more.
     g_offsets, u_offsets = _scatter(rng, count, g_mean.shape), _scatter(rng, count, u_mean.shape)
-    for g, offsets in zip(g_mean + g_sd * g_offsets, u_offsets, strict=True):
+    found: list[Approximation] = []
+    climber = None
+    for g, offsets in [(g_mean, 0), *zip(g_mean + g_sd * g_offsets, u_offsets, strict=True)]:
         mean, sd, _ = population_form(model, problem, g)
         with suppress(np.linalg.LinAlgError):
-            elsewhere = climb(g, mean + offsets * sd)
+            start = g, mean + offsets * sd
+            elsewhere = climber.new_top(*start) if climber else _approach(model, problem, *start)
             for new in _refined(model, problem, *elsewhere) if elsewhere else ():
                 if not any(_same(known, new, np.asarray(problem.real)) for known in found):
                     found.append(new)
+                if not climber or new.log_mass > climber.known.log_mass + NEGLIGIBLE:
+                    climber = Climber(model, problem, new)
     if not found:
         raise InputError(
             "The data are impossible under this model at every starting point. Check that each "
@@ -85,6 +93,51 @@ def _refined(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> li
     return [found] if np.isfinite(found.log_mass) else []
 
 
+def _approach(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Start:
+    """A start that is nearer the data, since Newton's method is easily lost far from them.
+
+    It climbs with participants in the population's SDs, so that no SD is drawn to zero.
+    """
+    if not len(g):
+        return g, u
+    sd, flat = prior_form(model, problem.constants)[1], 0 * u.T
+    frame = Frame(g, np.diag(sd), 0 * g, flat[:, None] * flat, flat, flat, flat[..., None] * g)
+    before = population_form(model, problem, g)
+    x = np.append(0 * g, Normals(before.mean, before.root, u).standardise(u).T)
+    x = _climb(model, problem, on_device(frame), x, APPROACH_STEPS).x
+    g = g + sd * x[: len(g)]
+    after = population_form(model, problem, g)
+    return g, Normals(after.mean, after.root, u).point(x[len(g) :].reshape(flat.shape).T)
+
+
+def _climb(
+    model: Model,
+    problem: Problem,
+    frame: Frame,
+    x: np.ndarray,
+    steps: int,
+    arrived: Callable[[np.ndarray], bool] = lambda _: False,
+) -> OptimizeResult:
+    """By L-BFGS. It gives up when a step overflows, but can begin again from there."""
+
+    def depth(x: np.ndarray) -> tuple[float, np.ndarray]:
+        shared, own, gradient = evaluate(model, problem, frame, x)
+        value = -(shared + own.sum())
+        return (value, -gradient) if np.isfinite(value + gradient.sum()) else (1e30, 0 * x)
+
+    def stop(x: np.ndarray) -> None:
+        if arrived(x):
+            raise StopIteration
+
+    for _ in range(4):
+        options = {"maxiter": steps, "ftol": 0, "gtol": LEVEL}
+        result = minimize(depth, x, jac=True, method="L-BFGS-B", callback=stop, options=options)
+        x, steps = result.x, steps - result.nit
+        if arrived(x) or np.abs(result.jac).max() < LEVEL or steps <= 0 or not result.nit:
+            break
+    return result
+
+
 class Climber:
     """Goes uphill in a known mode's frame, at a small part of the cost of fitting a new frame."""
 
@@ -92,39 +145,32 @@ class Climber:
         self.model, self.problem, self.known = model, problem, known
         self.frame = on_device(known.frame.straightened())
         self.tops: list[np.ndarray] = []
-        self.new_top(known.frame.centre, known.own.centre)
+        self.tops.append(self._from(known.frame.centre, known.own.centre).x)
 
-    def new_top(self, g: np.ndarray, u: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    def new_top(self, g: np.ndarray, u: np.ndarray) -> Start | None:
         """The top above a start, unless an earlier climb ended there."""
-        x = np.append(self.known.shared.standardise(g[None]), self._own(g).standardise(u).T)
-        options = {"maxiter": 200, "ftol": 0, "gtol": 0.1}
-        for _ in range(4):  # L-BFGS gives up when a step overflows, but can begin again from there.
-            result = minimize(
-                self._depth, x, jac=True, method="L-BFGS-B", callback=self._stop, options=options
-            )
-            x = result.x
-            if self._arrived(x):
-                return None
-            if np.abs(result.jac).max() < options["gtol"]:
-                break
+        result = self._from(g, u)
+        level = result.fun < 1e30 and np.abs(result.jac).max() < 10 * LEVEL
+        if not (level or self._arrived(result.x)):  # Too far out for this frame to be of help.
+            g, u = _approach(self.model, self.problem, g, u)
+            result = self._from(g, u)
+        if self._arrived(x := result.x):
+            return None
         self.tops.append(x)
+        if result.fun >= 1e30:
+            return g, u
         g = self.known.shared.point(x[None, : len(g)])[0]
         return g, self._own(g).point(x[len(g) :].reshape(u.T.shape).T)
+
+    def _from(self, g: np.ndarray, u: np.ndarray) -> OptimizeResult:
+        x = np.append(self.known.shared.standardise(g[None]), self._own(g).standardise(u).T)
+        return _climb(self.model, self.problem, self.frame, x, CLIMB_STEPS, self._arrived)
 
     def _own(self, g: np.ndarray) -> Normals:
         return participants_given(self.model, self.problem, self.known.frame, g)
 
-    def _depth(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        shared, own, gradient = evaluate(self.model, self.problem, self.frame, x)
-        value = -(shared + own.sum())
-        return (value, -gradient) if np.isfinite(value + gradient.sum()) else (1e30, 0 * x)
-
     def _arrived(self, x: np.ndarray) -> bool:
         return any(np.abs(x - top).max() < SAME_MODE for top in self.tops)
-
-    def _stop(self, x: np.ndarray) -> None:
-        if self._arrived(x):
-            raise StopIteration
 
 
 def _scatter(rng: np.random.Generator, count: int, shape: Sequence[int]) -> np.ndarray:

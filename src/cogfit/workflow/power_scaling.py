@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.special import softmax
 
 from cogfit.cores import in_parallel
 from cogfit.engine import density
@@ -122,6 +123,8 @@ def prior_sensitivity(fit: Fit) -> Sensitivity:
 
 
 def _weights(term: np.ndarray, power: float) -> np.ndarray:
+    from arviz_stats.base import array_stats  # Slow to import.
+
     try:
         return np.exp(array_stats.power_scale_lw(term, power))
     except ValueError:  # A stuck chain leaves no tail to smooth.
