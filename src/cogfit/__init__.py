@@ -19,14 +19,21 @@ if TYPE_CHECKING:
     from cogfit.likelihood import log_likelihood
     from cogfit.loading import load
     from cogfit.model_file import read_model
+    from cogfit.norms import load_norm, norm
     from cogfit.reporting import report
     from cogfit.result import Fit
+    from cogfit.workflow.calibration import calibrate
     from cogfit.workflow.checks import check
     from cogfit.workflow.comparison import compare
+    from cogfit.workflow.confusion import recover_models
     from cogfit.workflow.leave_out import loo
+    from cogfit.workflow.planning import plan
     from cogfit.workflow.power_scaling import prior_sensitivity
     from cogfit.workflow.prior_table import priors
     from cogfit.workflow.recovery import recover
+    from cogfit.workflow.relation import relate
+    from cogfit.workflow.reliability import reliability
+    from cogfit.workflow.scoring import score
     from cogfit.workflow.simulation import simulate
 
 __all__ = [
@@ -37,13 +44,17 @@ __all__ = [
     "InputError",
     "Parameter",
     "audit",
+    "calibrate",
     "check",
     "compare",
     "demo",
     "fit",
     "load",
+    "load_norm",
     "log_likelihood",
     "loo",
+    "norm",
+    "plan",
     "predict",
     "prior_sensitivity",
     "priors",
@@ -52,12 +63,24 @@ __all__ = [
     "read_model",
     "read_trials",
     "recover",
+    "recover_models",
+    "relate",
+    "reliability",
     "report",
+    "score",
     "simulate",
 ]
 
 # Each name is imported on first use, so that help and errors do not wait for JAX.
 _MODULES = {
+    "calibrate": "workflow.calibration",
+    "recover_models": "workflow.confusion",
+    "plan": "workflow.planning",
+    "score": "workflow.scoring",
+    "norm": "norms",
+    "load_norm": "norms",
+    "reliability": "workflow.reliability",
+    "relate": "workflow.relation",
     "GCM": "families.gcm",
     "Fit": "result",
     "Gaze": "families.gaze",

@@ -22,6 +22,7 @@ from cogfit.formulas import Formula
 from cogfit.links import Linked, link_for
 from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values
 from cogfit.people import People, find_people
+from cogfit.recruitment import Recruiter
 from cogfit.settings import one_of
 from cogfit.values import fixed_values
 
@@ -141,6 +142,9 @@ class Family(Model):
                 "or pool completely (--pooling complete, or the GCM's preset aggregate)."
             )
         return model
+
+    def recruiter(self) -> Recruiter:
+        return Recruiter(self)
 
     def people(
         self, table: pd.DataFrame, scaling: Mapping[str, Scale], *, merged: bool = False

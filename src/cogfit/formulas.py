@@ -1,14 +1,14 @@
 """Formulas such as ``curiosity ~ age + sex``, and the design matrices that they stand for."""
 
 import re
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cogfit.data.labels import MISSING, in_order, match_key, one_spelling
+from cogfit.data.labels import MISSING, in_order, match, match_key, one_spelling
 from cogfit.data.sheet import Sheet, as_text
 from cogfit.errors import InputError
 from cogfit.model import Scale
@@ -16,6 +16,7 @@ from cogfit.model import Scale
 NAME = r"`[^`]+`|[^\W\d][\w.]*"
 VARIABLE = re.compile(rf"C\(\s*(?P<factor>{NAME})\s*\)|(?P<plain>{NAME})")
 MOST_TERMS = 40
+LEVEL = "level of "
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,31 @@ def levels_of(labels: pd.Series) -> list[str]:
     return list(in_order(labels.drop_duplicates().to_frame("x"), ["x"])["x"])
 
 
+def freeze_levels(column: str, levels: Iterable[str]) -> dict[str, Scale]:
+    """Entries for a scaling, which make other data take these levels even if they lack some."""
+    return {f"{LEVEL}{column}\t{level}": Scale(0.0, 1.0) for level in levels}
+
+
+def frozen_levels(scaling: Mapping[str, Scale], column: str) -> list[str]:
+    """Those levels again, or none."""
+    start = f"{LEVEL}{column}\t"
+    return [name.removeprefix(start) for name in scaling if name.startswith(start)]
+
+
+def with_levels(
+    labels: pd.Series, column: str, scaling: Mapping[str, Scale]
+) -> tuple[pd.Series, list[str]]:
+    """The labels and their levels: any that are frozen, and else their own."""
+    if not (levels := frozen_levels(scaling, column)):
+        return labels, levels_of(labels)
+    if (found := match(labels, pd.Series(levels))).hasnans:
+        raise InputError(
+            f"Column {column} has {labels[found.isna()].iloc[0]!r}, and the fit knows only "
+            f"{', '.join(levels)}. Correct it, or leave those participants out."
+        )
+    return found, levels
+
+
 class Design:
     """A formula's centred matrix, a row for each participant. Numbers are in SDs.
 
@@ -90,7 +116,7 @@ class Design:
         import formulaic  # Slow to import, and often not needed.
 
         self.formula, self.scaling = formula, scaling
-        self._levels: dict[str, list[str]] = {}
+        self.levels: dict[str, list[str]] = {}
         self._who, values = values.index.to_numpy(object), values.reset_index(drop=True)
         self.frame = pd.DataFrame(
             {f"x{n}": self._variable(name, values[name]) for n, name in enumerate(formula.columns)}
@@ -98,7 +124,9 @@ class Design:
         raw = formulaic.model_matrix(formula.terms, self.frame, context={})
         self._spec, raw = raw.model_spec, raw.iloc[:, 1:].astype(float)
         self.terms = [self._term(column) for column in raw.columns]
-        if len(self.terms) > MOST_TERMS or np.linalg.matrix_rank(raw - raw.mean()) < raw.shape[1]:
+        fitted = all(f"term {term}" in scaling for term in self.terms)
+        tangled = not fitted and np.linalg.matrix_rank(raw - raw.mean()) < raw.shape[1]
+        if len(self.terms) > MOST_TERMS or tangled:
             raise InputError(
                 f"The formula for {formula.parameter} has {len(self.terms)} terms, which these "
                 f"{len(raw)} participants cannot tell apart (and the limit is {MOST_TERMS}). Leave "
@@ -122,20 +150,24 @@ class Design:
             first, *others = column.cat.categories
             for level in others:
                 ends = [self._at({key: column.where(column == x, x)}) for x in (level, first)]
-                yield f"{name}: {self._levels[name][level]} less {self._levels[name][0]}", ends, 1
+                yield f"{name}: {self.levels[name][level]} less {self.levels[name][0]}", ends, 1
 
     def _at(self, changes: Mapping[str, pd.Series]) -> np.ndarray:
         matrix = self._spec.get_model_matrix(self.frame.assign(**changes))
         return matrix.to_numpy(float)[:, 1:] - self._centres
 
     def _variable(self, name: str, labels: pd.Series) -> pd.Series:
-        if labels.nunique() < 2:
+        number, factor = f"covariate {name}" in self.scaling, frozen_levels(self.scaling, name)
+        if labels.nunique() < 2 and not (number or factor):
             raise InputError(f"Column {name} is the same for everybody. Leave it out of formulas.")
         numeric = labels.str.match("[-+\N{MINUS SIGN}]?[.,]?[0-9]")
         words = labels.str.contains("[^-+0-9 .,eE\N{MINUS SIGN}]")
-        if name in self.formula.factors or (numeric & ~words).mean() < 0.5:
-            self._levels[name] = levels = levels_of(labels)
-            return labels.map(levels.index).astype("category")
+        if name in self.formula.factors or (
+            not number and (factor or (numeric & ~words).mean() < 0.5)
+        ):
+            labels, self.levels[name] = with_levels(labels, name, self.scaling)
+            places = pd.CategoricalDtype(range(len(self.levels[name])))
+            return labels.map(self.levels[name].index).astype(places)
         cells = labels.to_frame(name).reset_index(drop=True)
         x = Sheet("The data", cells, self._who).numbers(name)
         scale = Scale(float(x.mean()), float(x.std(ddof=0)))
@@ -143,8 +175,8 @@ class Design:
         return (x - centre) / spread
 
     def _term(self, column: str) -> str:
-        def named(match: re.Match[str]) -> str:
-            name = self.formula.columns[int(match[1])]
-            return f"{name}={self._levels[name][int(match[2])]}" if match[2] else name
+        def named(found: re.Match[str]) -> str:
+            name = self.formula.columns[int(found[1])]
+            return f"{name}={self.levels[name][int(found[2])]}" if found[2] else name
 
         return re.sub(r"x(\d+)(?:\[(?:T\.)?(\d+)\])?", named, column)

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -33,21 +34,27 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
                 f"{path} is in format {found}, and this cogfit reads up to {FORMAT_VERSION}. "
                 "Upgrade cogfit."
             )
-        name = tree.attrs["family"]
-        family = family or FAMILIES.get(name)
-        if family is None or family.__name__ != name:
-            raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
-        if not {"posterior", "advi" if tree.attrs["method"] == "advi" else "sample_stats"} <= {
-            *tree
-        }:
+        record = "advi" if tree.attrs["method"] == "advi" else "sample_stats"
+        if not {"posterior", record} <= {*tree}:
             raise ValueError
-        settings, data = json.loads(tree.attrs["model"]), stored_data(tree)
-        if issubclass(family, Published) and (variant := settings.pop("variant")):
-            return Fit(family.preset(variant, **settings).settle(data), data, tree)
-        return Fit(family(**settings), data, tree)
+        model = model_from(path, tree.attrs["family"], json.loads(tree.attrs["model"]), family)
+        data = stored_data(tree)
+        return Fit(model.settle(data) if found == 1 else model, data, tree)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError):
         raise InputError(
             f"{path} is damaged, or is not a fit saved by cogfit. Restore it, or fit again."
         ) from None
+
+
+def model_from(
+    path: Path, name: str, settings: dict[str, Any], family: type[Model] | None
+) -> Model:
+    """The model that a file names, with its stored settings."""
+    family = family or FAMILIES.get(name)
+    if family is None or family.__name__ != name:
+        raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
+    if issubclass(family, Published) and (variant := settings.pop("variant")):
+        return family.preset(variant, **settings)
+    return family(**settings)

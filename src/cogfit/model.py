@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import OrderedDict
+from collections import ChainMap, OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+
+from cogfit.errors import InputError
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from cogfit.data.log import Finding
     from cogfit.formulas import Design
     from cogfit.plots.style import Plot
+    from cogfit.recruitment import Recruiter
     from cogfit.result import Fit
 
 type Values = Mapping[str, Any]
@@ -104,6 +107,11 @@ class Prepared:
         """Which trials have a value of an outcome."""
         return ~np.isnan(self.trials[outcome]).reshape(len(self.owner), -1).any(axis=1)
 
+    @property
+    def sentences(self) -> list[str]:
+        """The notes as text."""
+        return [note if isinstance(note, str) else note.text for note in self.notes]
+
     def unscaled(self, name: str, values: np.ndarray | None = None) -> np.ndarray:
         """A column of ``trials``, or other values on its scale, in the data's own units."""
         centre, spread = self.scaling.get(name, (0, 1))
@@ -161,6 +169,24 @@ class Model(ABC):
     def itemise(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         """As ``prepare``, for a model that merges participants there: with each kept apart."""
         return self.prepare(data, scaling)
+
+    def freeze(self, data: Data, prepared: Prepared) -> dict[str, Scale]:
+        """The scaling, and all else that makes new participants comparable with these."""
+        from cogfit.formulas import freeze_levels
+
+        levels = {"cohort": prepared.participants["cohort"].unique().tolist()}
+        for design in prepared.designs.values():
+            levels |= design.levels
+        levels |= {getattr(self, "by", ""): prepared.by.labels} if prepared.by else {}
+        return dict(ChainMap(*map(freeze_levels, levels, levels.values()), dict(prepared.scaling)))
+
+    def admit(self, data: Data, scaling: Mapping[str, Scale]) -> tuple[Self, Data]:
+        """The model and the data with which to score new participants. Refuses unlike data."""
+        return self, data
+
+    def recruiter(self) -> Recruiter:
+        """What makes the designs of new studies, for planning."""
+        raise InputError("Planning needs a model that is a cogfit.Family.")
 
     def plan(self, data: Data, rng: np.random.Generator) -> Data:
         """The design to simulate on, where an outcome can cut trials short."""
@@ -232,6 +258,20 @@ class Model(ABC):
     @property
     def scores(self) -> Mapping[str, str | None]:
         """Own quantities to count participants by, against a shared one or (None) zero."""
+        return {}
+
+    @property
+    def offsets(self) -> Sequence[str]:
+        """The own parameters that absorb how a new cohort was measured."""
+        return ()
+
+    @property
+    def blocks(self) -> Sequence[str]:
+        """The labels of the runs of trials that stay together when trials are split in half."""
+        return ()
+
+    def rivals(self) -> Mapping[str, Model]:
+        """Itself and the models that it is usually set against, by name."""
         return {}
 
     def describe(self) -> Description:

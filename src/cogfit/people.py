@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogfit.data import IDS
 from cogfit.errors import InputError
-from cogfit.formulas import Design, Formula, find_column, labels_of, levels_of
+from cogfit.formulas import Design, Formula, find_column, labels_of, with_levels
 from cogfit.model import Axis, Scale
 
 MOST_LEVELS = 24
@@ -64,12 +64,13 @@ def find_people(
     constants = {f"{name}_terms": np.zeros(len(d.terms)) for name, d in designs.items()}
     axis = None
     if by:
-        axis = Axis("by", levels_of(level[0]))
+        labels, levels = with_levels(level[0].iloc[first], by, scaling)
+        axis = Axis("by", levels)
         if len(axis.labels) > MOST_LEVELS:
             raise InputError(
                 f"Column {by} has {len(axis.labels):,} levels, and by allows {MOST_LEVELS}. For a "
                 "number, use a formula; for participants, pooling."
             )
-        covariates["by_level"] = 1.0 * np.equal.outer(level[0].to_numpy()[first], axis.labels)
+        covariates["by_level"] = 1.0 * np.equal.outer(labels.to_numpy(), axis.labels)
         constants["by_levels"] = np.zeros(len(axis.labels))
     return People(people, owner, covariates, constants, scaling, axis, designs)

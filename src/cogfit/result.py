@@ -24,9 +24,13 @@ from cogfit.model import Model, Prepared, Scale
 from cogfit.tree import element_names, engine_order, label_elements
 from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
 from cogfit.words import harmless
+from cogfit.workflow import reliability as reliabilities
+from cogfit.workflow.reliability import Reliability
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
+
+RELIABILITY = "reliability"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +83,7 @@ class Fit:
         """What was left out, set aside or worked out in reading and preparing the data."""
         return [
             *self.data.notes,
-            *(x if isinstance(x, str) else x.text for x in self.itemised.notes),
+            *self.itemised.sentences,
         ]
 
     def levels(self) -> Iterator[tuple[str, np.ndarray, xr.Dataset]]:
@@ -107,19 +111,37 @@ class Fit:
 
     @property
     def table_names(self) -> list[str]:
-        return list(self._tables)
+        return [*self._tables, *[RELIABILITY] * self._ranks]
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the family's own tables, such as ``"rmsd"`` or ``"credible_counts"``."""
+        if name == RELIABILITY and self._ranks:
+            return self.reliability.summary()
         if name not in self._tables:
             raise InputError(
-                f"There is no table {name!r}. This fit has {', '.join(self._tables) or 'none'}."
+                f"There is no table {name!r}. This fit has {', '.join(self.table_names) or 'none'}."
             )
         return self._tables[name].copy()
 
     def findings(self) -> list[str]:
         """The main results, in sentences."""
-        return list(self.model.findings(self))
+        return [
+            *self.model.findings(self),
+            *(self._by_the_model.sentences(only_noisy=True) if self._ranks else ()),
+        ]
+
+    @cached_property
+    def reliability(self) -> Reliability:
+        """How well each of the participants' quantities ranks them."""
+        return reliabilities.in_full(self)
+
+    @cached_property
+    def _by_the_model(self) -> Reliability:
+        return reliabilities.from_the_model(self)
+
+    @property
+    def _ranks(self) -> bool:
+        return not self._by_the_model.summary().empty
 
     def figures(self) -> Sequence[Plot]:
         """The functions in ``cogfit.plots`` that draw it. The last shows how the inference went."""
@@ -145,6 +167,8 @@ class Fit:
         audit, failure = cogfit.audit(self), None
         tables = {"summary": self.summary(), "participants": self.participants(), **self._tables}
         tables |= {"audit": audit.summary(), "audit_cases": audit.table("cases")}
+        if self._ranks:
+            tables[RELIABILITY] = (self.reliability if report else self._by_the_model).summary()
         with files.results_folder(folder, self, tables) as stage:
             self.save(stage / "fit.nc")
             try:

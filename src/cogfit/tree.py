@@ -52,7 +52,7 @@ def build_tree(
         "format_version": FORMAT_VERSION,
         **how,
         "cogfit_version": version("cogfit"),
-        "family": getattr(model, "family", type(model).__name__),
+        "family": family_of(model),
         "model": json.dumps(asdict(model)),
         "scaling": json.dumps({name: s._asdict() for name, s in prepared.scaling.items()}),
         "seed": seed,
@@ -70,6 +70,11 @@ def build_tree(
         **{INPUT + name: _store_table(table) for name, table in data.tables.items()},
     }
     return xr.DataTree.from_dict(groups)
+
+
+def family_of(model: Model) -> str:
+    """The name under which a model is stored."""
+    return getattr(model, "family", type(model).__name__)
 
 
 def stored_data(tree: xr.DataTree) -> Data:
@@ -131,6 +136,18 @@ def element_names(labels: pd.DataFrame) -> pd.Series:
     """Each of those elements in words."""
     who = " for participant " + labels["participant"] + " of " + labels["cohort"]
     return labels["parameter"] + who.where(labels["person"] >= 0, "")
+
+
+def without_levels(table: pd.DataFrame, by: Axis | None) -> pd.DataFrame:
+    """Move the level of ``by`` from the names of participants' parameters to a column."""
+    table = table.assign(level="")
+    for level in by.labels if by and "participant" in table else ():
+        names, own = table["parameter"], (table["participant"] != "") & (table["level"] == "")
+        plain = names.str.removesuffix(f"[{level}]")
+        plain = plain.mask(names.str.endswith(f",{level}]"), names.str[: -len(level) - 2] + "]")
+        table.loc[own & (plain != names), "level"] = level
+        table["parameter"] = plain.where(own, names)
+    return table
 
 
 def _elements(array: xr.DataArray) -> pd.DataFrame:

@@ -13,11 +13,12 @@ from typing import Annotated
 import typer
 
 import cogfit
+from cogfit.cli import individuals, studies
 from cogfit.cli.fit import app as fit_app
-from cogfit.cli.options import MaybeOut, MeanField, Seed, Steps, assignments
+from cogfit.cli.options import Folder, MaybeOut, Seed, Truth, Value, load, truth_from
 from cogfit.cli.output import BAD_INPUT, NOT_TRUSTED, conclude, finish, say, sound
 from cogfit.cli.reading import app as audit_app
-from cogfit.files import check_free, staged, write_csv
+from cogfit.files import staged, write_csv
 
 app = typer.Typer(
     help="Bayesian cognitive models of individuals, fitted exactly in seconds.",
@@ -27,16 +28,8 @@ app = typer.Typer(
 )
 app.add_typer(audit_app, name="audit")
 app.add_typer(fit_app, name="fit")
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder, or its fit.nc.")]
-Truth = Annotated[
-    str | None,
-    typer.Option(help="draw (from the posterior; the default), mean, prior, or a CSV of values."),
-]
-Value = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="A true value, in place of --truth. Repeat for more."),
-]
+app.add_typer(individuals.app)
+app.add_typer(studies.app)
 
 
 @app.command()
@@ -61,7 +54,7 @@ def check(
     out: MaybeOut = None,
 ) -> None:
     """Compare the real data with data that the fit simulates."""
-    fit = _load(folder, out)
+    fit = load(folder, out)
     result = cogfit.check(fit, prior=prior, seed=seed)
     finish(result, [], out, result.fit_trusted and result.passed)
 
@@ -76,37 +69,9 @@ def simulate(
 ) -> None:
     """Simulate new data on a fit's own design."""
     fit = cogfit.load(folder)
-    data = cogfit.simulate(fit, truth=_truth(truth, value), seed=seed)
+    data = cogfit.simulate(fit, truth=truth_from(truth, value), seed=seed)
     say(f"{data.notes[0]}\nWritten: {', '.join(map(str, data.write(out)))}")
     raise typer.Exit(0 if truth == "prior" or sound(fit) else NOT_TRUSTED)
-
-
-@app.command()
-def recover(
-    folder: Folder,
-    out: MaybeOut = None,
-    replicates: Annotated[int, typer.Option(help="How many data sets to simulate and fit.")] = 100,
-    truth: Truth = None,
-    value: Value = None,
-    method: Annotated[str | None, typer.Option(help="mcmc or advi. By default the fit's.")] = None,
-    mean_field: MeanField = False,
-    steps: Steps = None,
-    interval: Annotated[float | None, typer.Option(help="By default the fit's.")] = None,
-    seed: Seed = None,
-) -> None:
-    """Simulate from known values and refit, many times, to see what comes back."""
-    fit = _load(folder, out)
-    result = cogfit.recover(
-        fit,
-        replicates=replicates,
-        truth=_truth(truth, value),
-        method=method,
-        mean_field=mean_field or None,
-        steps=steps,
-        interval=interval,
-        seed=seed,
-    )
-    finish(result, ["parameter", "bias", "rmse", "correlation", "coverage"], out, result.trusted)
 
 
 @app.command()
@@ -119,7 +84,7 @@ def compare(
     """Rank fits by how well each predicts data that it has not seen."""
     if len(set(folders)) < len(folders):
         raise cogfit.InputError("A fit is named twice. Name each once.")
-    fits = {str(folder): _load(folder, out) for folder in folders}
+    fits = {str(folder): load(folder, out) for folder in folders}
     result = cogfit.compare(fits, leave_out=leave_out, refits=refits)
     columns = ["outcome", "fit", "elpd", "se", "difference", "difference_se"]
     finish(result, columns, out, result.trusted)
@@ -159,21 +124,6 @@ def demo(
     """Fit both families to simulated examples."""
     say("Fitting both families to simulated data. The first run compiles, so it takes longer.")
     conclude(cogfit.demo(out))
-
-
-def _load(folder: Path, out: Path | None) -> "cogfit.Fit":
-    """A fit to work on, once it is known that the work can be written."""
-    if out:
-        check_free(out)
-    return cogfit.load(folder)
-
-
-def _truth(truth: str | None, values: list[str] | None) -> str | dict[str, float] | None:
-    if not values:
-        return truth
-    if truth:
-        raise cogfit.InputError("Give --truth or --value, not both.")
-    return assignments("--value", values)
 
 
 def main() -> None:

@@ -5,12 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
+import cogfit
 from cogfit.errors import InputError
+from cogfit.files import check_free
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the results.")]
 MaybeOut = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new or empty folder for tables and figures.")
 ]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder, or its fit.nc.")]
+Truth = Annotated[
+    str | None,
+    typer.Option(help="draw (from the posterior; the default), mean, prior, or a CSV of values."),
+]
+Value = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="A true value, in place of --truth. Repeat for more."),
+]
+FitInterval = Annotated[float | None, typer.Option(help="By default the fit's.")]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same draws.")]
 Chains = Annotated[int, typer.Option(help="The number of chains.")]
 Draws = Annotated[
@@ -42,3 +54,19 @@ def assignments(option: str, texts: list[str] | None, *, words: bool = False) ->
             what = "a prior" if words else "a number"
             raise InputError(f"{option} {text}: write a name, = and {what}.") from None
     return found
+
+
+def load(folder: Path, out: Path | None) -> "cogfit.Fit":
+    """A fit to work on, once it is known that the work can be written."""
+    if out:
+        check_free(out)
+    return cogfit.load(folder)
+
+
+def truth_from(truth: str | None, values: list[str] | None) -> str | dict[str, float] | None:
+    """From --truth and --value."""
+    if not values:
+        return truth
+    if truth:
+        raise InputError("Give --truth or --value, not both.")
+    return assignments("--value", values)

@@ -1,5 +1,6 @@
 """What the commands print, and how they exit."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from cogfit.workflow.result import StepResult
 
 BAD_INPUT, NOT_TRUSTED = 2, 3
+UNFINISHED = ".replicates"
+"""The checkpoint, within the folder of results."""
+MOST_ROWS = 120
 
 
 def conclude(results: Iterable[tuple["cogfit.Fit", Path]]) -> None:
@@ -27,13 +31,22 @@ def conclude(results: Iterable[tuple["cogfit.Fit", Path]]) -> None:
     raise typer.Exit(0 if trusted else NOT_TRUSTED)
 
 
-def finish(result: "StepResult", columns: list[str], out: Path | None, trusted: bool) -> None:
+def finish(
+    result: "StepResult", columns: list[str], out: Path | None, trusted: bool, name: str = "summary"
+) -> None:
+    """Write a step's result, and print it with some columns of one of its tables."""
     if out:
         result.write(out)
+        shutil.rmtree(out.expanduser() / UNFINISHED, ignore_errors=True)
     say(str(result))
     if columns:
-        table = result.summary()[columns]
-        say("\n" + table.to_string(index=False, float_format="{:,.3f}".format, na_rep=""))
+        table = result.table(name).filter(columns).dropna(axis=1, how="all")
+        say(
+            "\n"
+            + table.to_string(
+                index=False, max_rows=MOST_ROWS, float_format="{:,.3f}".format, na_rep=""
+            )
+        )
     if out:
         say(f"\n{listing(out)}")
     raise typer.Exit(0 if trusted else NOT_TRUSTED)

@@ -38,16 +38,21 @@ MinTrials = Annotated[int | None, _reading("Leave out infants with fewer (the pa
 MinSequence = Annotated[int | None, _reading("Leave out shorter sequences (the paper: 4).", "N")]
 
 
-def read(kind: str, options: Mapping[str, Any]) -> "Data":
-    """Call the reader for a kind of data with those of a command's options that are its."""
-    given = {name: options[name] for name in READING if options.get(name) is not None}
-    files, columns = given.pop("files"), dict[str, list[str]]()
-    for pair in given.pop("column", ()):
+def mapping(pairs: list[str] | None) -> dict[str, list[str]]:
+    """From the uses of --column."""
+    columns: dict[str, list[str]] = {}
+    for pair in pairs or ():
         ours, _, theirs = pair.partition("=")
         if not theirs.strip():
             raise InputError(f"--column {pair}: write cogfit's name, = and yours: participant=ID.")
         columns.setdefault(ours, []).append(theirs)
-    given |= {"columns": columns}
+    return columns
+
+
+def read(kind: str, options: Mapping[str, Any]) -> "Data":
+    """Call the reader for a kind of data with those of a command's options that are its."""
+    given = {name: options[name] for name in READING if options.get(name) is not None}
+    files, given["columns"] = given.pop("files"), mapping(given.pop("column", None))
     given |= {"missing": ",".join(given["missing"])} if "missing" in given else {}
     others = {"gaze": ("stimuli", "wide"), "choices": RULES}[kind]
     if foreign := [name for name in others if name in given]:

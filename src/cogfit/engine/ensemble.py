@@ -23,7 +23,7 @@ from cogfit.engine.kernels import BATCH
 from cogfit.engine.locate import population_form, prior_form
 from cogfit.engine.parameters import constrain, free_shape
 from cogfit.engine.program import Program
-from cogfit.engine.samplers import Sampler
+from cogfit.engine.samplers import FrameSampler
 from cogfit.engine.slices import Atlas, leap, slide
 from cogfit.engine.tiles import Problem, cast
 from cogfit.links import Chance, Linked
@@ -185,7 +185,7 @@ def _advance(
     return jax.lax.scan(transition, state, keys)
 
 
-class EnsembleSampler(Sampler):
+class EnsembleSampler(FrameSampler):
     """Chains start from scattered points of the prior, and share their proposals."""
 
     name = "ensemble"

@@ -82,6 +82,16 @@ def _draw(key: jax.Array, distributions: Distributions, given: Values) -> Values
     )
 
 
+def draw_own(model: Model, known: Values, key: jax.Array, given: Values) -> Values:
+    """One participant's parameters from their population, but for those that are given."""
+    population, root = model.population(known), model.correlation(known)
+    if root is not None:
+        mean, sd = normal_form(population)
+        u = mean + sd * (root @ jax.random.normal(key, mean.shape))
+        given = {**constrain(population, u)[0], **given}
+    return _draw(key, population, given)
+
+
 @Program
 def _complete(model: Model, problem: Problem, shared: Values, own: Values, seed: jax.Array) -> Any:
     keys = jax.random.split(_key(seed), 1 + len(problem.real))
@@ -89,12 +99,7 @@ def _complete(model: Model, problem: Problem, shared: Values, own: Values, seed:
 
     def person(key: jax.Array, covariates: Values, given: Values) -> Values:
         known = density.localised(model, {**problem.constants, **shared, **covariates})
-        population, root = model.population(known), model.correlation(known)
-        if root is not None:
-            mean, sd = normal_form(population)
-            u = mean + sd * (root @ jax.random.normal(key, mean.shape))
-            given = {**constrain(population, u)[0], **given}
-        return _draw(key, population, given)
+        return draw_own(model, known, key, given)
 
     own = density.each(person)(keys[1:], problem.covariates, own)
     return density.with_derived(model, problem, shared, own)

@@ -162,20 +162,7 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
     shared_pace, own_pace = Pace(1, reach=1), Pace(len(u))
     for _ in range(MAX_ROUNDS):
         own, slopes, _ = _improve(_participants(model, problem, g), own, people.root, own_pace)
-        # Nobody is wider than the population, so that the frame holds for any population.
-        inverse, back = np.linalg.solve(own.root, people.root), np.linalg.inv(people.root)
-        precision = back.mT @ _clip(inverse.mT @ inverse, 1, MAX_PRECISION) @ back
-        frame = Frame(
-            centre=g,
-            root=np.eye(len(g)),
-            shared_skew=np.zeros(len(g)),
-            curvature=_people_last(precision - people.precision),
-            pull=_people_last(
-                np.matvec(precision, own.centre) - np.matvec(people.precision, people.mean)
-            ),
-            coupling=-slopes[:, u.shape[1] :].transpose(2, 0, 1),
-            own_skew=_people_last(own.skew),
-        )
+        frame = _frame(g, own, people, slopes)
         marginal = _marginal(model, problem, frame, signs)
         shared, _, value = _improve(marginal, shared, _diagonal(prior_sd), shared_pace)
 
@@ -191,6 +178,38 @@ def refine(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> Appr
         if max(shared_pace.moved[0], own_pace.moved[np.asarray(problem.real)].max()) < SETTLED:
             break
     return Approximation(frame, shared, own, float(value[0] + shared.log_volume[0]))
+
+
+def locate_people(model: Model, problem: Problem, g: np.ndarray) -> tuple[Frame, Normals]:
+    """The frame and its normals where the shared parameters are given."""
+    people = population_form(model, problem, g)
+    own, pace = (
+        Normals(people.mean, FIRST_WIDTH * people.root, 0 * people.mean),
+        Pace(len(people.mean), 1),
+    )
+    with np.errstate(all="ignore"):
+        for _ in range(MAX_ROUNDS):
+            own, slopes, _ = _improve(_participants(model, problem, g), own, people.root, pace)
+            if pace.moved[np.asarray(problem.real)].max() < SETTLED:
+                break
+    frame = _frame(g, own, people, slopes)
+    return frame, participants_given(model, problem, frame, g)
+
+
+def _frame(g: np.ndarray, own: Normals, people: Population, slopes: np.ndarray) -> Frame:
+    # Nobody is wider than the population, so that the frame holds for any population.
+    inverse, back = np.linalg.solve(own.root, people.root), np.linalg.inv(people.root)
+    precision = back.mT @ _clip(inverse.mT @ inverse, 1, MAX_PRECISION) @ back
+    pull = np.matvec(precision, own.centre) - np.matvec(people.precision, people.mean)
+    return Frame(
+        centre=g,
+        root=np.eye(len(g)),
+        shared_skew=np.zeros(len(g)),
+        curvature=_people_last(precision - people.precision),
+        pull=_people_last(pull),
+        coupling=-slopes[:, own.centre.shape[1] :].transpose(2, 0, 1),
+        own_skew=_people_last(own.skew),
+    )
 
 
 def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarray) -> Normals:

@@ -63,14 +63,14 @@ def sample(job: Job, draws: int | None, interval: float, standard: Standard = FU
     best: list[Run] = []
     for method in [EnsembleSampler] if job.model.mixed else LADDER:
         if (sampler := method(job)).warm_up():
-            run = _run(sampler, first, cap, interval, standard)
+            run = run_until(sampler, first, cap, interval, standard)
             best = [max([*best, run], key=lambda run: run.merit)]
             if run.costly or not (run.slow or run.verdict.divergences):
                 break
     return best[0]
 
 
-def _run(sampler: Sampler, wanted: int, cap: int, interval: float, standard: Standard) -> Run:
+def run_until(sampler: Sampler, wanted: int, cap: int, interval: float, standard: Standard) -> Run:
     """Sample until the diagnostics pass, or there is no point in going on."""
     job = sampler.job
     while True:

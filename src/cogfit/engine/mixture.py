@@ -94,6 +94,11 @@ def fit_mixture(
     return mixture, efficiency
 
 
+def efficiency_of(mixture: Mixture, points: np.ndarray, values: np.ndarray) -> float:
+    """That share, from some of its offers and their log densities."""
+    return float(_weigh(values - np.log(mixture.parts(points)[0].sum(axis=0))).mean(axis=1).min())
+
+
 def _weigh(log_weights: np.ndarray) -> np.ndarray:
     """Importance weights, scaled to sum to their effective number."""
     weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))

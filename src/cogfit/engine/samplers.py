@@ -58,8 +58,8 @@ class Sampler(ABC):
         """Tune the method. False if it does not suit this posterior."""
 
     @abstractmethod
-    def _advance(self, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """A chain's next positions, (draw, size, block), and its statistics, (draw, block)."""
+    def _next_draws(self, index: int) -> Draws:
+        """A chain's next batch."""
 
     def draw(self, count: int) -> Draws:
         """Extend every chain to ``count`` draws, and return them all."""
@@ -74,6 +74,14 @@ class Sampler(ABC):
             self.job.progress(stage, done, count)
             yield in_parallel(batch, range(self.job.chains))
 
+
+class FrameSampler(Sampler):
+    """Chains of positions in the frame."""
+
+    @abstractmethod
+    def _advance(self, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """A chain's next positions, (draw, size, block), and its statistics, (draw, block)."""
+
     def _next_draws(self, index: int) -> Draws:
         positions, stats = self._advance(index)
         draws = self.job.name(self.frame, positions.reshape(self.batch, -1))
@@ -83,7 +91,7 @@ class Sampler(ABC):
         )
 
 
-class MixtureSampler(Sampler):
+class MixtureSampler(FrameSampler):
     """Independence sampling, for a few shared parameters alone or a few of each participant's."""
 
     name = "mixture"
@@ -136,7 +144,7 @@ class MixtureSampler(Sampler):
         }
 
 
-class HamiltonianSampler(Sampler):
+class HamiltonianSampler(FrameSampler):
     """The rotation kernel or NUTS, tuned to an acceptance rate over some batches."""
 
     batch = BATCH

@@ -1,6 +1,6 @@
 """Every figure, as a function that returns a Matplotlib figure: ``forest(fit).savefig("x.pdf")``.
 
-``result.figures()`` lists those that suit a fit, a check, a comparison or a recovery.
+``result.figures()`` lists those that suit a fit, or the result of any step.
 """
 
 from cogfit.plots.answers import answers_by_participant, answers_by_stimulus, rmsd
@@ -19,8 +19,17 @@ from cogfit.plots.gcm import (
     memberships,
     sensitivity_against_attention,
 )
+from cogfit.plots.individuals import outside_measure, percentiles, reliabilities
 from cogfit.plots.inference import advi_paths, traces
 from cogfit.plots.steps import elpd_differences, pareto_k, true_against_recovered
+from cogfit.plots.studies import (
+    confusion_matrix,
+    power_curves,
+    rank_ecdfs,
+    rank_histograms,
+    reliability_curves,
+    width_curves,
+)
 
 __all__ = [
     "advi_paths",
@@ -29,6 +38,7 @@ __all__ = [
     "attention_by_group",
     "by_trial",
     "category_structure",
+    "confusion_matrix",
     "curves",
     "elpd_differences",
     "forest",
@@ -37,13 +47,21 @@ __all__ = [
     "joint_posterior",
     "memberships",
     "missingness",
+    "outside_measure",
     "pareto_k",
+    "percentiles",
     "populations",
+    "power_curves",
     "predictor_correlations",
     "quantile_quantile",
+    "rank_ecdfs",
+    "rank_histograms",
+    "reliabilities",
+    "reliability_curves",
     "residuals",
     "rmsd",
     "sensitivity_against_attention",
     "traces",
     "true_against_recovered",
+    "width_curves",
 ]

@@ -89,6 +89,8 @@ def _steps(fit: Fit, show: Progress) -> tuple[dict[str, Any], list[tuple[str, Pl
     results: dict[str, Any] = {"fit": fit, "check": check(fit)}
     show("Simulating", 1, 2)
     results["prior"] = check(fit, prior=True)
+    if "reliability" in fit.table_names:
+        results["reliability"] = fit.reliability
     if fit.verdict.chains * fit.verdict.draws >= psis.MIN_DRAWS:
         results["loo"] = loo(fit, refits=0, progress=show)
         results["sensitivity"] = prior_sensitivity(fit)
@@ -114,7 +116,7 @@ def _page(results: dict[str, Any], drawn: dict[str, list[Drawn]]) -> str:
         trim_blocks=True,
     )
     return templates.get_template("page.html").render(
-        {"loo": None} | results,
+        {"loo": None, "reliability": None} | results,
         figures=drawn,
         audit=audit(fit),
         tables=tables,

@@ -130,3 +130,25 @@ def left_out(loo: Loo) -> Table:
         "unreliable": rows["unreliable"],
     }
     return table(pd.DataFrame(shown), 1)
+
+
+def reliabilities(result: StepResult) -> Table:
+    """Each kind, with its interval."""
+    rows = result.summary().rename(
+        columns={"lower": "reliability_lower", "upper": "reliability_upper"}
+    )
+    shown = rows[["parameter", *["level"] * bool(rows["level"].any())]].copy()
+    labels = shown.shape[1]
+    for name, title in {
+        "reliability": "model",
+        "split_half": "split-half",
+        "test_retest": "test-retest",
+    }.items():
+        if name in rows:
+            ends = (rows[name + end] for end in ("", "_lower", "_upper"))
+            shown[title] = pd.Series(map("{:z.2f} ({:z.2f} to {:z.2f})".format, *ends)).where(
+                rows[name].notna(), ""
+            )
+    return table(
+        shown.assign(**{"trials": rows["trials"], "trials needed": rows["trials_needed"]}), labels
+    )

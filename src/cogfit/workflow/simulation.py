@@ -65,20 +65,25 @@ def simulate(
     """
     study, seed = Study.of(subject, data), pick_seed(seed)
     source = Truth(study, truth)
-    values, simulated = replicate(study, source, np.random.default_rng([seed, 0]))
+    values, made = replicate(study, source, np.random.default_rng([seed, 0]))
     table = study.table(values)[["cohort", "participant", "parameter", "value"]]
     note = f"Simulated by {study.model}, from {source}, with seed {seed}."
     note += "" if source.trusted else " The fit behind those values is not to be trusted."
-    return Simulation(simulated.kind, simulated.tables, (note,), table)
+    return Simulation(made.kind, made.tables, (note,), table)
 
 
 def replicate(study: Study, truth: Truth, rng: np.random.Generator) -> tuple[Parameters, Data]:
     """True values, and data made from them."""
-    values, study = truth(rng), study.planned
+    values = truth(rng)
+    return values, simulated(study.planned, values, rng)
+
+
+def simulated(study: Study, values: Parameters, rng: np.random.Generator) -> Data:
+    """Data on a design that no outcome has cut short."""
     outcomes, _ = study.generator.outcomes(values, rng.integers(2**63))
     tables = study.model.restore(study.data, study.prepared, outcomes, rng)
     marked = {n: t if SIMULATED in t else t.assign(**{SIMULATED: "yes"}) for n, t in tables.items()}
-    return values, Data(study.data.kind, marked)
+    return Data(study.data.kind, marked)
 
 
 def prepared_replicate(

@@ -13,6 +13,7 @@ from cogfit.data.sources import Source, open_sheet
 from cogfit.engine.generate import Parameters
 from cogfit.errors import InputError
 from cogfit.model import Values
+from cogfit.tree import without_levels
 from cogfit.values import distributions, given_values
 from cogfit.workflow.study import Study, as_draws
 
@@ -72,7 +73,7 @@ class Truth:
         self.words = ", and ".join([self.words, *(text for text, names in gaps.items() if names)])
         means = _means(study.posterior.shared) if study.fit else {}
         self.given = Parameters(means | shared, {n: np.moveaxis(x, 0, -1) for n, x in own.items()})
-        found = _plain(study, study.table(self(np.random.default_rng(0))))
+        found = without_levels(study.table(self(np.random.default_rng(0))), study.prepared.by)
         found = found.groupby("parameter")["value"]
         for name, value in stated.items():
             if name not in found.groups or not np.allclose(
@@ -88,18 +89,6 @@ def _means(draws: Values) -> dict[str, np.ndarray]:
     return {name: x.mean(axis=0, dtype=float) for name, x in draws.items()}
 
 
-def _plain(study: Study, table: pd.DataFrame) -> pd.DataFrame:
-    """Move the level of ``by`` from the names of participants' parameters to a column."""
-    table = table.assign(level="")
-    for level in study.prepared.by.labels if study.prepared.by and "participant" in table else ():
-        names, own = table["parameter"], (table["participant"] != "") & (table["level"] == "")
-        plain = names.str.removesuffix(f"[{level}]")
-        plain = plain.mask(names.str.endswith(f",{level}]"), names.str[: -len(level) - 2] + "]")
-        table.loc[own & (plain != names), "level"] = level
-        table["parameter"] = plain.where(own, names)
-    return table
-
-
 def _read(study: Study, source: Source) -> Values:
     """A table of values by name. A row that names no participant holds for all of them."""
     if isinstance(source, str | os.PathLike) and not Path(source).expanduser().exists():
@@ -113,7 +102,10 @@ def _read(study: Study, source: Source) -> Values:
     table = pd.DataFrame({name: sheet.text(name) for name in keys}, sheet.cells.index)
     table = table.assign(parameter=sheet.ids("parameter"))
     sheet.refuse(table.duplicated(), "parameter", "is given twice. Remove one of its rows.")
-    values, table = {}, _plain(study, table.assign(value=sheet.numbers("value")))
+    values, table = (
+        {},
+        without_levels(table.assign(value=sheet.numbers("value")), study.prepared.by),
+    )
     for name, rows in table.groupby("parameter", sort=False):
         if len(rows) == 1 and (rows[keys] == "").all(axis=None):
             values[str(name)] = rows["value"].iloc[0]

@@ -18,10 +18,11 @@ from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, count_locations,
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.distributions import DEGREES, CutStudent, Hazard, Student
-from cogfit.families.gaze import results
+from cogfit.families.gaze import admission, results
 from cogfit.families.gaze.arrays import SHORT, prepare_default
 from cogfit.families.gaze.design import BENDS, run_on
 from cogfit.families.gaze.frozen import Frozen, frozen_in
+from cogfit.families.gaze.recruitment import InfantRecruiter
 from cogfit.family import Parameter
 from cogfit.links import Correlations, root_of
 from cogfit.model import Description, Distributions, Prepared, Scale, Values
@@ -217,6 +218,27 @@ class Gaze(Published):
     def prepare(self, data: Data, scaling: Mapping[str, Scale] | None = None) -> Prepared:
         trials = data.tables["trials"]
         return prepare_default(self, trials, scaling or frozen_in(trials, False).scaling)
+
+    def freeze(self, data: Data, prepared: Prepared) -> dict[str, Scale]:
+        return super().freeze(data, prepared) | admission.remember(data.rows, prepared)
+
+    def admit(self, data: Data, scaling: Mapping[str, Scale]) -> tuple[Self, Data]:
+        data = admission.like_the_norm(data, scaling, self.modelled)
+        if self.risk_start is None or isinstance(self.risk_start, int):
+            return self, data
+        return replace(self, risk_start=admission.risk_starts(data, self.risk_start)), data
+
+    def recruiter(self) -> InfantRecruiter:
+        return InfantRecruiter(self)
+
+    @property
+    def offsets(self) -> Sequence[str]:
+        wanted = self.cohort_offsets and not self.variant
+        return [INTERCEPTS[outcome][0] for outcome in self.modelled if wanted]
+
+    @property
+    def blocks(self) -> Sequence[str]:
+        return SEQUENCE[2:]
 
     def plan(self, data: Data, rng: np.random.Generator) -> Data:
         if "look_away" not in self.modelled:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cogfit.data.sequences import MEASURES, SEQUENCE, at_risk, impossible_times
+from cogfit.data.sequences import MEASURES, SEQUENCE, at_risk, count_locations, impossible_times
 from cogfit.errors import InputError
 from cogfit.families.gaze.design import BENDS, bends
 from cogfit.families.gaze.learner import information_measures
+from cogfit.formulas import frozen_levels
 from cogfit.model import Axis, Prepared, Scale
 from cogfit.people import People
 
@@ -30,7 +31,7 @@ def measures(model: Gaze, trials: pd.DataFrame) -> pd.DataFrame:
             "prior_count and forgetting are the learner's, which needs the column location. These "
             "data give its measures ready-made."
         )
-    learner = model.locations or 2, model.prior_count, model.forgetting
+    learner = model.locations or count_locations(trials) or 2, model.prior_count, model.forgetting
     return trials[["trial"]].join(information_measures(trials, *learner))
 
 
@@ -66,13 +67,13 @@ def prepare_default(model: Gaze, trials: pd.DataFrame, known: Mapping[str, Scale
     if "saccadic_latency" in outcomes:
         columns["saccadic_latency"] = standardise(trials["saccadic_latency"], scaling)
     if "look_away" in outcomes:
-        columns["look_away"] = _look_away(model, trials, more)
+        columns["look_away"] = _look_away(model, trials, scaling, more)
     for cohort, counts in trials[list(outcomes)].groupby(trials["cohort"]).count().iterrows():
         if lacking := ", ".join(counts.index[counts == 0]):
             more["notes"].append(f"Cohort {cohort} has no {lacking}, so those scores are guesses.")
 
     people = model.people(trials, scaling)
-    cohorts = list(people.table["cohort"].unique())
+    cohorts = frozen_levels(scaling, "cohort") or list(people.table["cohort"].unique())
     if model.cohort_offsets and len(cohorts) > 1:
         more["covariates"] = {"cohort": _cohort_weights(people, cohorts, more["notes"])}
         more["constants"]["cohorts"] = np.zeros(len(cohorts))
@@ -86,9 +87,13 @@ def prepare_default(model: Gaze, trials: pd.DataFrame, known: Mapping[str, Scale
 
 
 def _cohort_weights(people: People, cohorts: list[str], notes: list[str]) -> np.ndarray:
-    """What each infant takes of each offset: their cohort's, less their level's average."""
+    """What each infant takes of each offset: their cohort's, less their level's average.
+
+    An infant of a cohort that a frozen scaling does not know takes none.
+    """
     member = 1.0 * np.equal.outer(people.table["cohort"].to_numpy(), cohorts)
-    for name, design in people.designs.items():
+    frozen = bool(frozen_levels(people.scaling, "cohort"))
+    for name, design in () if frozen else people.designs.items():
         both = np.c_[member, design.matrix]
         if np.linalg.matrix_rank(both) < both.shape[1]:
             notes.append(
@@ -98,7 +103,13 @@ def _cohort_weights(people: People, cohorts: list[str], notes: list[str]) -> np.
             )
     level = people.covariates.get("by_level", np.ones((len(member), 1)))
     present = level.T @ member > 0
-    return member - level @ (present / present.sum(axis=1, keepdims=True))
+    if frozen:
+        names = people.by.labels if people.by else [""]
+        present = np.array(
+            [np.isin(cohorts, frozen_levels(people.scaling, f"cohort in {x}")) for x in names]
+        )
+    average = level @ (present / present.sum(axis=1, keepdims=True))
+    return (member - average) * member.any(axis=1, keepdims=True)
 
 
 def _looking_time(
@@ -122,10 +133,14 @@ def _looking_time(
     return times / unit
 
 
-def _look_away(model: Gaze, trials: pd.DataFrame, more: dict[str, Any]) -> pd.Series:
+def _look_away(
+    model: Gaze, trials: pd.DataFrame, scaling: dict[str, Scale], more: dict[str, Any]
+) -> pd.Series:
     starts: Any = model.risk_start
     cohorts = trials["cohort"].unique()
-    if isinstance(starts, Mapping) and (odd := {*starts} ^ {*cohorts}):
+    if isinstance(starts, Mapping) and (
+        odd := ({*starts} ^ {*cohorts}) - {*frozen_levels(scaling, "cohort")}
+    ):
         raise InputError(
             f"risk_start must be one number, or name each cohort: {', '.join(cohorts)}. Check "
             f"{min(odd)}."

@@ -71,12 +71,12 @@ class Poli2024(Gaze):
         trials = data.tables["trials"]
         table = trials.reindex(columns=list(OUTCOMES))
         for cohort, counts in table.groupby(trials["cohort"]).count().iterrows():
-            if not counts.all():
+            if not counts.all() and not scaling:
                 raise InputError(
                     f"Cohort {cohort} has no values of {counts.idxmin()}, and the preset "
                     f"{self.variant} needs all of {', '.join(OUTCOMES)}. Check the column's name."
                 )
-        if SIMULATED not in trials and not table["look_away"].any():
+        if SIMULATED not in trials and not scaling and not table["look_away"].any():
             raise InputError(
                 "look_away is 0 on every row, so its model cannot be fitted. Write 1 on each trial "
                 "where the infant looked away."

@@ -22,6 +22,7 @@ from cogfit.families.distributions import Answers
 from cogfit.families.gcm import results
 from cogfit.families.gcm.dealing import deal_answers
 from cogfit.families.gcm.design import NEVER, prepare_choices
+from cogfit.families.gcm.recruitment import ChoiceRecruiter
 from cogfit.family import Parameter
 from cogfit.links import TINY, Chance, Groups, Linked, link_for
 from cogfit.model import Axis, Description, Distributions, Prepared, Scale, Values
@@ -145,6 +146,9 @@ class GCM(Published):
         _, cells = prepare_choices(self, data, prepared.scaling, merged=False)
         return {**data.tables, "responses": deal_answers(data, cells, outcomes["answers"], rng)}
 
+    def recruiter(self) -> ChoiceRecruiter:
+        return ChoiceRecruiter(self)
+
     def group_names(self) -> list[str]:
         """In order of their attention to one dimension."""
         middle = [f"middle{n if self.groups > 3 else ''}" for n in range(1, self.groups - 1)]
@@ -235,6 +239,12 @@ class GCM(Published):
         """The log of each group's rate times its density of a participant's attention."""
         attention: Any = self.population(given)["attention"]
         return attention.free.parts(attention.link.inverse(given["attention"]))
+
+    def rivals(self) -> Mapping[str, Self]:
+        return {
+            "exemplar": replace(self, prototype=False),
+            "prototype": replace(self, prototype=True),
+        }
 
     def describe(self) -> Description:
         return results.describe(self)
