@@ -1,9 +1,13 @@
 import os
+import runpy
+import sys
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
 from simulated import EXAMPLES
+from targets import Levels, levels_study
 
 import cogfit
 
@@ -66,3 +70,35 @@ def advi_fit(gaze):
 @pytest.fixture(params=["gcm_fit", "gaze_fit"])
 def any_fit(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def levels_fit():
+    return cogfit.fit(Levels(), cogfit.read_trials(levels_study(200, 8, 0.4, seed=1)[0]), seed=1)
+
+
+@pytest.fixture
+def compiles():
+    events = []
+
+    def listen(event, _duration, **_):
+        if event.endswith("backend_compile_duration"):
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """The command, in a scratch folder. Gives its status, its output and its errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cogfit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_module("cogfit", run_name="__main__")
+        return stop.value.code, *capsys.readouterr()
+
+    return run

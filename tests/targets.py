@@ -7,6 +7,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 
+import cogfit
 from cogfit.data import Data, index_participants
 from cogfit.links import Chance, Groups, Linked, link_for
 from cogfit.model import Model, Prepared
@@ -197,3 +198,26 @@ def conditional(mean, covariance, wanted, known, values):
     slopes = np.linalg.solve(covariance[np.ix_(known, known)], covariance[np.ix_(known, wanted)]).T
     spread = covariance[np.ix_(wanted, wanted)] - slopes @ covariance[np.ix_(known, wanted)]
     return mean[wanted] + slopes @ (values - mean[known]), spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Levels(cogfit.Family):
+    """Each participant has a level, which their trials show with unit noise."""
+
+    observed = ("y",)
+
+    def parameters(self, given):
+        return {"level": cogfit.Parameter(dist.Normal(0, 2))}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["level"], 1)}
+
+
+def levels_study(people, trials, sd, seed, shift=0):
+    """Trials in two sessions, and each participant's true level."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(0, sd, people)
+    person, trial = np.divmod(np.arange(people * trials), trials)
+    y = truth[person] + shift + rng.normal(size=len(person))
+    table = {"participant": person + 1, "session": 2 * trial // trials, "trial": trial, "y": y}
+    return pd.DataFrame(table), truth

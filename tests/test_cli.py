@@ -1,6 +1,5 @@
 """The command: its files, its words and its exit status."""
 
-import runpy
 import subprocess
 import sys
 
@@ -13,19 +12,6 @@ import cogfit
 RESPONSES, STIMULI = EXAMPLES / "simulated_responses.csv", EXAMPLES / "simulated_stimuli.csv"
 GCM = ["fit", "gcm", RESPONSES, "--stimuli", STIMULI, "--preset", "two-groups"]
 GAZE = ["fit", "gaze", EXAMPLES / "simulated_gaze.csv", "--preset", "poli2024"]
-
-
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["cogfit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            runpy.run_module("cogfit", run_name="__main__")
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(("command", "fixture"), [(GCM, "gcm_fit"), (GAZE, "gaze_fit")])

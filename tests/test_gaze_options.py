@@ -12,9 +12,9 @@ from simulated import GAZE_SHARED, MEASURES, gaze_means, simulate_gaze, z_score
 
 import cogfit
 from cogfit import Gaze, InputError
-from cogfit.data.sequences import SEQUENCE
+from cogfit.data.sequences import SEQUENCE, find_risk_start, watched_count
 from cogfit.families.distributions import CutStudent, Hazard
-from cogfit.families.gaze.design import bends, find_risk_start, run_on, watched_count
+from cogfit.families.gaze.design import bends, run_on
 from cogfit.families.gaze.learner import information_measures
 from cogfit.links import Correlations
 

@@ -1,6 +1,5 @@
 """What is compiled when, and how trials are packed."""
 
-import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,19 +12,6 @@ from cogfit.engine.program import Program
 from cogfit.engine.tiles import pack, padded
 
 MODEL = cogfit.GCM.preset("aggregate")
-
-
-@pytest.fixture
-def compiles():
-    events = []
-
-    def listen(event, _duration, **_):
-        if event.endswith("backend_compile_duration"):
-            events.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
 
 
 @pytest.fixture

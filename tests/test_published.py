@@ -287,3 +287,18 @@ def test_the_default_gaze_model_mends_the_five_faults(poli):
     gain = fit.elements.loc["look_away_gain_mean"]
     assert gain["lower"] < 0 < gain["upper"]
     assert cogfit.simulate(fit, seed=1).tables["trials"]["looking_time"].min() > 0
+
+
+@pytest.mark.slow
+def test_infants_left_out_are_scored_as_the_full_fit_has_them(shared):
+    data = cogfit.read_gaze(*(shared / "data/poli2024" / x for x in ("nostd.csv", "smiley.csv")))
+    left_out = (
+        data.rows.groupby(["cohort", "participant"])
+        .ngroup()
+        .isin(np.random.default_rng(1).choice(145, 20, replace=False))
+    )
+    norm = cogfit.fit(cogfit.Gaze(), cogfit.read_gaze(data.rows[~left_out]), seed=1)
+    scores = cogfit.score(norm, data.rows[left_out], seed=1).participants()
+    full = cogfit.fit(cogfit.Gaze(), data, seed=1).participants()
+    both = scores.merge(full, on=["cohort", "participant", "parameter"]).groupby("parameter")
+    assert both.apply(lambda x: x["mean_x"].corr(x["mean_y"])).min() > 0.98

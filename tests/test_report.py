@@ -30,7 +30,7 @@ def write(fit, folder, **options):
     return cogfit.report(fit, folder, **options)[0].read_text()
 
 
-@pytest.mark.parametrize(("name", "figures"), [("gcm_fit", 11), ("gaze_fit", 12), ("advi_fit", 12)])
+@pytest.mark.parametrize(("name", "figures"), [("gcm_fit", 12), ("gaze_fit", 13), ("advi_fit", 13)])
 def test_the_page_is_whole_offline_and_the_same_from_a_saved_fit(name, figures, request, tmp_path):
     fit = request.getfixturevalue(name)
     fit.write(tmp_path / "first")

@@ -145,3 +145,46 @@ def test_attention_to_twelve_dimensions_is_recovered():
 def test_each_form_of_similarity_is_recovered(model, choices):
     truth = {"sensitivity_mean": 1.5, "sensitivity_sd": 0.4, "attention_sd": 0.6}
     recovered(model, choices, truth | {"attention_mean": [0.65, 0.35]})
+
+
+def known_levels(family, seed):
+    """A default model's simulation, or for ``individual`` one from a narrower population."""
+    if family == "gaze":
+        trials = simulate_gaze(100, seed=seed)[0].drop(columns=MEASURES)
+        made = cogfit.simulate(Gaze(), cogfit.read_gaze(trials), truth=TRUTH | NOISY, seed=seed)
+        return Gaze(), made
+    truth = {"sensitivity_mean": 1.5, "sensitivity_sd": 0.35, "attention_mean": [0.6, 0.4]}
+    design = cogfit.read_choices(*simulate_choices(100, 8, seed=1)[:2])
+    made = cogfit.simulate(GCM(), design, truth=truth | {"attention_sd": 0.6}, seed=seed)
+    return GCM() if family == "gcm" else GCM.preset(family), made
+
+
+NOISY = {"curiosity_sd": 0.1, "learning_performance_sd": 0.12}
+
+
+@pytest.mark.parametrize("family", ["gaze", "gcm", "individual"])
+def test_reliability_is_the_true_squared_correlation_and_slopes_are_covered(family):
+    rows, covered, rng = [], [], np.random.default_rng(1)
+    for seed in range(30):
+        model, made = known_levels(family, seed)
+        fit = cogfit.fit(model, made, seed=seed)
+        both = fit.participants().merge(made.truth).groupby("parameter")
+        table = fit.table("reliability").set_index("parameter")
+        table = table.loc[list(model.scores) or ["sensitivity", "attention[size]"]]
+        rows.append(
+            table.assign(true=both[["mean", "value"]].corr().iloc[::2, 1].droplevel(1) ** 2)
+        )
+        covered.append([])
+        for name in [*table.index] * 5:
+            people = both.get_group(name)
+            y = 3 * people["value"] + rng.normal(0, 5 * people["value"].std(), len(people))
+            found = cogfit.relate(fit, people[["participant"]].assign(y=y), scores=name).summary()
+            covered[-1].append(found["lower"].item() < 3 < found["upper"].item())
+    found = pd.concat(rows)[["true", "reliability", "split_half"]]
+    print(
+        found.groupby(level=0).agg(["mean", "sem"]).round(3),
+        np.mean(covered),
+        stats.sem(np.mean(covered, axis=1)),
+    )
+    assert_repeats_agree([table["reliability"] - table["true"] for table in rows], 0)
+    assert_repeats_agree(np.mean(covered, axis=1), 0.89)

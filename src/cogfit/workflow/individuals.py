@@ -6,21 +6,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, softmax
 
-from cogfit.engine.generate import Generator, Parameters
+from cogfit.engine.generate import Parameters
+from cogfit.engine.pointwise import DRAWS, Pointwise
 from cogfit.tree import flat_draws, label_elements, without_levels
+from cogfit.workflow.integration import mine
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from cogfit.model import Model, Prepared
 
-PRIOR_VALUES = 2000
-POPULATIONS = 40
-"""Where a fit has none, so many are drawn, each for a share of the draws."""
-MEANS, SDS = (x.ravel() for x in np.meshgrid(np.linspace(-3, 3, 61), np.geomspace(0.05, 3, 25)))
-BINS = np.linspace(-3.5, 3.5, 141)
+CANDIDATES = 16
+BURN_IN = 100
 
 
 class Quantity(NamedTuple):
@@ -43,56 +41,48 @@ def quantities(
     if "participant" not in posterior.dims:
         return
     first = label_elements(posterior.isel(participant=[0])).query("person == 0")
-    names = iter(enumerate(without_levels(first, prepared.by)["parameter"]))
-    shared, own = flat_draws(posterior)
-    unpooled = not shared and getattr(model, "pooling", "none") == "none"
-    priors = _prior_draws(model, prepared) if unpooled else {}
-    levels, rng = prepared.level, np.random.default_rng(0)
-    for key, array in own.items():
-        for place in np.ndindex(array.shape[1:-1]):
-            (row, name), every = next(names), array[:, *place]
-            for level in dict.fromkeys(levels):
-                people = np.flatnonzero(levels == level)
-                draws = every[:: -(-len(every) // most)][:, people].astype(float)
-                means = every.mean(axis=0, dtype=float)[people]
-                if len(people) >= least and np.ptp(means) > 0:
-                    draws = _pooled(draws, priors[key][place], rng) if unpooled else draws
-                    yield Quantity(name, level, row, people, means, draws)
+    names, flat = without_levels(first, prepared.by)["parameter"], flat_draws(posterior)
+    columns = [x[:, *at] for x in flat.own.values() for at in np.ndindex(x.shape[1:-1])]
+    count, levels = len(columns[0]), prepared.level
+    for level in dict.fromkeys(levels):
+        if len(people := np.flatnonzero(levels == level)) < least:
+            continue
+        picks = np.arange(0, count, -(-count // most))[:, None]
+        if getattr(model, "pooling", None) == "none":
+            picks = _as_if_pooled(Pointwise(model, prepared), flat, people, most)
+        for row, (name, every) in enumerate(zip(names, columns, strict=True)):
+            if np.ptp(means := every.mean(axis=0, dtype=float)[people]) > 0:
+                yield Quantity(name, level, row, people, means, every[picks, people].astype(float))
 
 
-def _prior_draws(model: Model, prepared: Prepared) -> dict[str, np.ndarray]:
-    generator, count = Generator(model, prepared), -(-PRIOR_VALUES // len(prepared.participants))
-    drawn = [generator.complete(Parameters({}, {}), seed).own for seed in np.arange(count)]
-    return {name: np.concatenate([x[name] for x in drawn], axis=-1) for name in drawn[0]}
+def _as_if_pooled(
+    pointwise: Pointwise, flat: Parameters, people: np.ndarray, count: int
+) -> np.ndarray:
+    """Which of each participant's draws to take, as if their population had been estimated.
 
-
-def _pooled(draws: np.ndarray, prior: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draws under a fixed prior, resampled as if the population had been estimated.
-
-    A flat prior is no population, and would overstate how far participants differ. On the scale
-    where it is a standard normal, the population is taken for some other normal.
+    A fixed prior is no population, and would overstate how far participants differ. So this is a
+    Gibbs sampler for a normal one, which picks among the draws by its density over the prior's.
     """
-    prior = np.sort(prior)
-    ranks = (prior.searchsorted(draws, "left") + prior.searchsorted(draws, "right") + 1) / 2
-    bins = np.abs(BINS - ndtri(np.arange(1, 2 * len(prior) + 2) / 2 / (len(prior) + 1))[:, None])
-    binned = bins.argmin(axis=1)[(2 * ranks - 1).astype(int)]
-    shares = np.bincount(
-        bins.argmin(axis=1)[
-            (prior.searchsorted(prior, "left") + prior.searchsorted(prior, "right"))
-        ],
-        minlength=len(BINS),
-    ) / len(prior)
-    weights = np.exp((BINS**2 - np.square((BINS - MEANS[:, None]) / SDS[:, None])) / 2) + 1e-12
-    weights /= (weights @ shares)[:, None]
-    counts = np.array([np.bincount(column, minlength=len(BINS)) for column in binned.T])
-    fit = np.log(counts @ weights.T).sum(axis=0) + np.log(SDS) - SDS**2 / 2 - MEANS**2 / 8
-    found, people = [], np.arange(draws.shape[1])
-    for pick in rng.choice(len(fit), POPULATIONS, p=softmax(fit)):
-        sums = weights[pick][binned].cumsum(axis=0)
-        ladder = (sums / sums[-1] + people).T.ravel()
-        wanted = rng.random((-(-len(draws) // POPULATIONS), len(people))) + people
-        found.append(draws.T.ravel()[ladder.searchsorted(wanted).clip(max=draws.size - 1)])
-    return np.concatenate(found)
+    us, priors = [], []
+    for person in people:
+        draws = mine(flat, person, DRAWS)
+        _, u, _, widest = pointwise.free(person, draws)
+        us.append(u)
+        priors.append(pointwise.own(person, {name: draws[name] for name in flat.shared}, u)[1])
+    u, prior, rng = np.stack(us, axis=1), np.array(priors), np.random.default_rng(0)
+    rows, size, found = np.arange(len(people)), prior.shape[1], []
+    held = np.zeros(len(people), int)
+    for _ in range(BURN_IN + count):
+        now = u[:, rows, held]
+        sd = np.sqrt(len(rows) * now.var(axis=1) / rng.chisquare(len(rows) - 2, len(u)))
+        sd = np.clip(sd, 1e-3 * widest[:, 0], 2 * widest[:, 0])
+        mean = rng.normal(now.mean(axis=1), sd / np.sqrt(len(rows)))
+        offers = np.vstack([held, rng.integers(size, size=(CANDIDATES, len(rows)))])
+        z = (u[:, rows, offers] - mean[:, None, None]) / sd[:, None, None]
+        weights = -np.square(z).sum(axis=0) / 2 - prior[rows, offers]
+        found.append(held := offers[(weights + rng.gumbel(size=offers.shape)).argmax(axis=0), rows])
+    total = len(next(iter(flat.own.values())))
+    return np.linspace(0, total - 1, size).astype(int)[found[BURN_IN:]]
 
 
 def standardised(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from cogfit.data import IDS
-from cogfit.data.labels import in_order, one_spelling
+from cogfit.data.labels import one_spelling
 from cogfit.diagnostics import hdi
+from cogfit.formulas import levels_of
 from cogfit.model import Model, Prepared
 from cogfit.words import spoken
 from cogfit.workflow.individuals import Quantity, quantities, standardised
@@ -115,10 +116,8 @@ def in_full(fit: Fit) -> Reliability:
     pairs = {"split_half": [means[:, q.row, q.people[both[q.people]]] for q in found]}
 
     (name, rows), *rest = fit.data.tables.items()
-    labels = one_spelling(rows["session"]) if "session" in rows else pd.Series([""], name="session")
-    sessions = [
-        x for x in in_order(labels.drop_duplicates().to_frame(), ["session"])["session"] if x
-    ]
+    labels = one_spelling(rows["session"]) if "session" in rows else pd.Series([""])
+    sessions = [name for name in levels_of(labels) if name]
     if len(sessions) < 2:
         return _result(fit, found, pairs, ())
     tables, across = [], prepared.by is not None and prepared.by.labels[0] in sessions
