@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import ChainMap, OrderedDict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from cogfit.display import html
 from cogfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -299,3 +300,7 @@ class Model(ABC):
     def learns(self) -> bool:
         """Whether a participant's trials depend on each other."""
         return type(self).learn is not Model.learn
+
+    def _repr_html_(self) -> str:
+        rows = [(name, "" if x in (None, (), {}) else str(x)) for name, x in asdict(self).items()]
+        return html([str(self), pd.DataFrame(rows, columns=["setting", "value"])])

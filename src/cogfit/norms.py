@@ -13,6 +13,7 @@ import pandas as pd
 
 from cogfit import files
 from cogfit.data.formats import read_bytes
+from cogfit.display import html
 from cogfit.errors import InputError
 from cogfit.formulas import LEVEL
 from cogfit.loading import load, model_from
@@ -65,6 +66,13 @@ class Norm:
 
     def __repr__(self) -> str:
         return f"<norm of {self.participants:,} participants; {self.model}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, x.mean(axis=0).round(3), x.std(axis=0).round(3))
+            for name, x in self.draws.items()
+        ]
+        return html([repr(self)[1:-1], pd.DataFrame(rows, columns=["parameter", "mean", "sd"])])
 
 
 def norm(fit: Fit) -> Norm:

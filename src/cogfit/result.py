@@ -19,6 +19,7 @@ from cogfit import files
 from cogfit.checksum import seal
 from cogfit.data import Data
 from cogfit.diagnostics import COLUMNS, summarise
+from cogfit.display import html
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared, Scale
 from cogfit.tree import element_names, engine_order, label_elements
@@ -191,6 +192,10 @@ class Fit:
     def __repr__(self) -> str:
         parts = [[self.heading, *self.notes], [str(self.verdict)], self.findings()]
         return harmless("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+    def _repr_html_(self) -> str:
+        table = self.summary() if len(self.summary()) else self.participants()
+        return html([self.heading, str(self.verdict), *self.findings(), table, *self.notes])
 
     @cached_property
     def _tables(self) -> Mapping[str, pd.DataFrame]:

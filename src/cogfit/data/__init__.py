@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from cogfit.data.log import Finding
+from cogfit.display import html
 from cogfit.errors import InputError
 
 SIMULATED = "simulated_by_cogfit"
@@ -39,6 +40,12 @@ class Data:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(table):,} rows" for name, table in self.tables.items())
         return f"<{self.kind} data; {sizes}>"
+
+    def _repr_html_(self) -> str:
+        heads = (
+            x for name, t in self.tables.items() for x in (f"{name}: {len(t):,} rows", t.head(8))
+        )
+        return html([*heads, *self.notes])
 
 
 def require_kind(data: object, kind: str) -> None:

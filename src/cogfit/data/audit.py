@@ -12,6 +12,7 @@ from cogfit.data import IDS, Data
 from cogfit.data.labels import runs
 from cogfit.data.log import STOP, Finding
 from cogfit.data.sequences import at_risk, count_locations, find_risk_start, impossible_times
+from cogfit.display import html
 from cogfit.errors import InputError
 from cogfit.workflow.result import StepResult
 
@@ -81,6 +82,9 @@ class Audit(StepResult):
         for title, texts in self.sections().items():
             lines += [f"\n{title}:", *(f"- {text}" for text in texts)]
         return lines
+
+    def _repr_html_(self) -> str:
+        return html([self.headline, self.summary()])
 
     def figures(self) -> Sequence[Plot]:
         return []

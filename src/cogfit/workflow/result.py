@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cogfit import files
+from cogfit.display import html
 from cogfit.errors import InputError
 from cogfit.words import harmless
 
@@ -56,3 +57,6 @@ class StepResult(ABC):
 
     def __repr__(self) -> str:
         return harmless("\n".join(self.findings()))
+
+    def _repr_html_(self) -> str:
+        return html([*self.findings(), self.summary()])

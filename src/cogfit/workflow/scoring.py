@@ -17,6 +17,7 @@ from cogfit.data.layout import as_list
 from cogfit.data.log import listed
 from cogfit.data.sources import Source
 from cogfit.diagnostics import COLUMNS
+from cogfit.display import html
 from cogfit.engine.given import PERCENTILE, STEPS, GivenSampler, places_in_u
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.mcmc import MAX_DRAWS, run_until
@@ -78,6 +79,9 @@ class Scores(StepResult):
             * (not self.norm.trusted),
             *offsets,
         ]
+
+    def _repr_html_(self) -> str:
+        return html([*self.findings(), self.participants()])
 
     def figures(self) -> Sequence[Plot]:
         from cogfit import plots
