@@ -8,9 +8,9 @@ import numpyro.distributions as dist
 import pandas as pd
 
 import cogfit
-from cogfit.data import Data, index_participants
-from cogfit.links import Chance, Groups, Linked, link_for
+from cogfit.data import IDS, Data
 from cogfit.model import Model, Prepared
+from cogfit.model.links import Chance, Groups, Linked, link_for
 
 
 def toy_data(y, **columns):
@@ -26,7 +26,8 @@ def toy_data(y, **columns):
 class Toy(Model):
     def prepare(self, data, scaling=None):
         table = data.tables["trials"]
-        people, owner = index_participants(table)
+        people = table[IDS].drop_duplicates().reset_index(drop=True)
+        owner = table.groupby(IDS, sort=False).ngroup()
         trials = {name: table[name].to_numpy() for name in table.select_dtypes("number")}
         covariates = {
             name: x.groupby(owner).first().to_numpy() for name, x in table.items() if name == "age"

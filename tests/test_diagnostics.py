@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from cogfit.credible import count_with_range
-from cogfit.diagnostics import summarise
-from cogfit.verdict import judge
+from cogfit.engine.diagnostics import summarise
+from cogfit.engine.verdict import judge
+from cogfit.results.credible import count_with_range
 
 
 def autocorrelated(rng, shape, rho):

@@ -48,7 +48,8 @@ def test_every_link_has_its_target(page):
     for name, _, anchor in (
         x.partition("#") for x in re.findall(r"\]\(([^):]+)\)", page.read_text())
     ):
-        assert (target := page.parent / (name or page.name)).exists()
+        target = page.parent / (name or page.name)
+        assert target.exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]

@@ -16,7 +16,7 @@ from targets import Rates, toy_data
 
 import cogfit
 from cogfit import GCM, InputError
-from cogfit.diagnostics import COLUMNS
+from cogfit.engine.diagnostics import COLUMNS
 
 SAVED = Path(__file__).parent / "saved"
 

@@ -16,7 +16,7 @@ from cogfit.data.sequences import SEQUENCE, find_risk_start, watched_count
 from cogfit.families.distributions import CutStudent, Hazard
 from cogfit.families.gaze.design import bends, run_on
 from cogfit.families.gaze.learner import information_measures
-from cogfit.links import Correlations
+from cogfit.model.links import Correlations
 
 
 def two_cohorts(infants=16):

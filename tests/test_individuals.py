@@ -18,7 +18,7 @@ from targets import Levels, levels_study
 
 import cogfit
 from cogfit import Gaze, InputError
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.workflow.relation import regress
 
 

@@ -10,7 +10,7 @@ from targets import Levels, levels_study
 
 import cogfit
 from cogfit import GCM, Gaze, InputError
-from cogfit.recruitment import Losses
+from cogfit.model.recruitment import Losses
 
 PILOT = cogfit.read_trials(levels_study(8, 4, 1, seed=0)[0])
 

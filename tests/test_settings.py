@@ -15,7 +15,7 @@ from simulated import grid_stimuli
 
 import cogfit
 from cogfit import GCM, Gaze, InputError
-from cogfit.formulas import Formula
+from cogfit.model.formulas import Formula
 
 DOCS = Path(__file__).parents[1] / "docs"
 

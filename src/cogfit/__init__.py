@@ -14,19 +14,19 @@ if TYPE_CHECKING:
     from cogfit.families.gaze import Gaze
     from cogfit.families.gcm import GCM
     from cogfit.families.gcm.transfer import predict
-    from cogfit.family import Family, Parameter
-    from cogfit.fitting import fit
-    from cogfit.likelihood import log_likelihood
-    from cogfit.loading import load
-    from cogfit.model_file import read_model
-    from cogfit.norms import load_norm, norm
+    from cogfit.families.model_file import read_model
+    from cogfit.model.family import Family, Parameter
     from cogfit.reporting import report
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
+    from cogfit.results.fitting import fit
+    from cogfit.results.loading import load
     from cogfit.workflow.calibration import calibrate
     from cogfit.workflow.checks import check
     from cogfit.workflow.comparison import compare
     from cogfit.workflow.confusion import recover_models
     from cogfit.workflow.leave_out import loo
+    from cogfit.workflow.likelihood import log_likelihood
+    from cogfit.workflow.norms import load_norm, norm
     from cogfit.workflow.planning import plan
     from cogfit.workflow.power_scaling import prior_sensitivity
     from cogfit.workflow.prior_table import priors
@@ -77,30 +77,30 @@ _MODULES = {
     "recover_models": "workflow.confusion",
     "plan": "workflow.planning",
     "score": "workflow.scoring",
-    "norm": "norms",
-    "load_norm": "norms",
+    "norm": "workflow.norms",
+    "load_norm": "workflow.norms",
     "reliability": "workflow.reliability",
     "relate": "workflow.relation",
     "GCM": "families.gcm",
-    "Fit": "result",
+    "Fit": "results.fit",
     "Gaze": "families.gaze",
     "audit": "data.audit",
     "check": "workflow.checks",
     "compare": "workflow.comparison",
     "demo": "examples",
-    "fit": "fitting",
-    "load": "loading",
-    "log_likelihood": "likelihood",
+    "fit": "results.fitting",
+    "load": "results.loading",
+    "log_likelihood": "workflow.likelihood",
     "loo": "workflow.leave_out",
     "read_choices": "data.choices",
     "read_gaze": "data.gaze",
     "recover": "workflow.recovery",
     "report": "reporting",
     "simulate": "workflow.simulation",
-    "Family": "family",
-    "Parameter": "family",
+    "Family": "model.family",
+    "Parameter": "model.family",
     "read_trials": "data.trials",
-    "read_model": "model_file",
+    "read_model": "families.model_file",
     "priors": "workflow.prior_table",
     "prior_sensitivity": "workflow.power_scaling",
     "predict": "families.gcm.transfer",

@@ -4,6 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
+
+from threadpoolctl import ThreadpoolController
 
 _thread = threading.local()
 
@@ -29,3 +32,25 @@ def in_parallel[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]
         return list(map(function, items))
     with pool() as threads:
         return list(threads.map(function, items))
+
+
+class OneBlasThread(ContextDecorator):
+    """While any thread is within it, BLAS starts none of its own.
+
+    On small matrices they only spin, and slow SciPy's L-BFGS severalfold if cores are busy.
+    """
+
+    def __init__(self) -> None:
+        self._libraries, self._lock, self._users = ThreadpoolController(), threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from cogfit.errors import InputError
-from cogfit.model import Model
+
+INTERVAL = 0.89
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,6 @@ class Method:
 
     def __str__(self) -> str:
         return ("classic mean-field " if self.mean_field else "") + self.name.upper()
-
-
-def check_model(model: object) -> None:
-    """Refuse what is not a model."""
-    if not isinstance(model, Model):
-        raise InputError("The first argument must be a model, such as GCM().")
 
 
 def pick_seed(seed: int | None) -> int:

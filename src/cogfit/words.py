@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Sequence
 
+NAMED = 12
+
 
 def number(value: float) -> str:
     """Three significant digits, and all of a large number's whole part. Nothing for NaN."""
@@ -16,6 +18,17 @@ def number(value: float) -> str:
 def harmless(text: str) -> str:
     """With a question mark for each character that could take control of a terminal."""
     return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "?", text)
+
+
+def listed(items: Sequence[object], most: int = NAMED) -> str:
+    """The first few, and how many more there are."""
+    rest = f", and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def base_name(name: str) -> str:
+    """A parameter's name without the labels in brackets."""
+    return name.partition("[")[0]
 
 
 def element_labels(name: str, axes: Sequence[tuple[str, Sequence[str]]]) -> list[str]:

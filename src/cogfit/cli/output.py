@@ -11,7 +11,7 @@ import cogfit
 from cogfit.words import harmless
 
 if TYPE_CHECKING:
-    from cogfit.workflow.result import StepResult
+    from cogfit.step import StepResult
 
 BAD_INPUT, NOT_TRUSTED = 2, 3
 UNFINISHED = ".replicates"

@@ -1,7 +1,7 @@
 """Files and data frames in, checked tables out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -37,6 +37,10 @@ class Data:
         """The table of trials or responses."""
         return next(iter(self.tables.values()))
 
+    def with_rows(self, rows: pd.DataFrame) -> "Data":
+        """The same with another table of trials or responses."""
+        return replace(self, tables={**self.tables, next(iter(self.tables)): rows})
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(table):,} rows" for name, table in self.tables.items())
         return f"<{self.kind} data; {sizes}>"
@@ -55,9 +59,3 @@ def require_kind(data: object, kind: str) -> None:
         raise InputError(
             f"This model needs data from cogfit.read_{kind}(...), and was given {got}."
         )
-
-
-def index_participants(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    """A row for each cohort and id, in order of appearance, and each table row's place in them."""
-    people = table[IDS].drop_duplicates().reset_index(drop=True)
-    return people, table.groupby(IDS, sort=False).ngroup()

@@ -14,11 +14,11 @@ from cogfit.data.log import STOP, Finding
 from cogfit.data.sequences import at_risk, count_locations, find_risk_start, impossible_times
 from cogfit.display import html
 from cogfit.errors import InputError
-from cogfit.workflow.result import StepResult
+from cogfit.step import StepResult
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 HEADINGS = {
     STOP: "What stops the fit",

@@ -13,7 +13,7 @@ from cogfit.data.choices_audit import PARTS, audit_responses
 from cogfit.data.formats import FORMATS
 from cogfit.data.labels import NO_VALUE, match, match_key
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names, plain
-from cogfit.data.log import Log, listed
+from cogfit.data.log import Log
 from cogfit.data.sheet import Sheet, as_text
 from cogfit.data.sources import Source, check_mapped, open_cohorts, open_sheet
 from cogfit.data.stimuli import (
@@ -29,6 +29,7 @@ from cogfit.data.textbook import read_textbook
 from cogfit.data.wide import fields_of, lengthen
 from cogfit.errors import InputError
 from cogfit.limits import LIMITS
+from cogfit.words import listed
 
 OPTIONAL = ("response", "cohort", "count", "session", "trial", "feedback", *DESIGNS)
 RESPONSES = Layout(("stimulus",), OPTIONAL, PARTICIPANT, ("response",), ("category",))

@@ -6,10 +6,11 @@ import pandas as pd
 from cogfit.data import IDS, SIMULATED
 from cogfit.data.labels import NO_VALUE, firsts, match_key, ranks, runs
 from cogfit.data.layout import plain
-from cogfit.data.log import listed, named
+from cogfit.data.log import named
 from cogfit.data.people import by_person, cases, check_people, drop_copies, sort_rows
 from cogfit.data.sheet import Sheet
 from cogfit.data.stimuli import categories
+from cogfit.words import listed
 
 ORDER = [*IDS, "stimulus", "response"]
 NAMES_FOR_COUNTS = ("n", "counts", "freq", "frequency")

@@ -8,12 +8,12 @@ import pandas as pd
 
 from cogfit.data import IDS, SIMULATED
 from cogfit.data.labels import changes, firsts, runs
-from cogfit.data.log import STOP, Log, listed, named
+from cogfit.data.log import STOP, Log, named
 from cogfit.data.people import by_person, cases, look_alikes
 from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, each_cohort
 from cogfit.data.sheet import Sheet
 from cogfit.limits import LIMITS
-from cogfit.words import number
+from cogfit.words import listed, number
 
 MISSING_CODES = (-1, -9, -99, -999, -9999, -99999, 999, 9999, 99999)
 SAME_UNITS = 8

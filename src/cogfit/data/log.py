@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cogfit.errors import InputError
-from cogfit.words import harmless
+from cogfit.words import NAMED, harmless, listed
 
 type Action = Literal["read", "noted", "put right", "left out", "stops the fit"]
 
 STOP: Action = "stops the fit"
-NAMED = 12
 
 
 class Finding(NamedTuple):
@@ -59,12 +58,6 @@ class Log(list[Finding]):
     def notes(self) -> tuple[str, ...]:
         """All that is more than a record of reading."""
         return tuple(finding.text for finding in self if finding.action != "read")
-
-
-def listed(items: Sequence[object], most: int = NAMED) -> str:
-    """The first few, and how many more there are."""
-    rest = f", and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
 
 
 def named(cases: Sequence[Sequence[str]], most: int = NAMED) -> str:

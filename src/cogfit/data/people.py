@@ -7,9 +7,10 @@ import pandas as pd
 
 from cogfit.data import IDS
 from cogfit.data.labels import MISSING, changes, firsts, match_key, ranks, runs
-from cogfit.data.log import Log, listed, named
+from cogfit.data.log import Log, named
 from cogfit.data.sheet import Sheet
 from cogfit.limits import within
+from cogfit.words import listed
 
 THIN = 20
 """Trials. The paper on infants' gaze leaves out those who have fewer."""

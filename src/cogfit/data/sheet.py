@@ -12,9 +12,10 @@ from cogfit.cores import in_parallel
 from cogfit.data import SIMULATED
 from cogfit.data.labels import match_key
 from cogfit.data.layout import plain
-from cogfit.data.log import STOP, Log, listed
+from cogfit.data.log import STOP, Log
 from cogfit.data.numbers import parse
 from cogfit.errors import InputError
+from cogfit.words import listed
 
 MAX_NUMBER = 1e15
 

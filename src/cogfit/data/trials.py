@@ -7,10 +7,11 @@ import pandas as pd
 from cogfit.data import Data, require_kind
 from cogfit.data.labels import in_order, ranks
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names
-from cogfit.data.log import Log, listed
+from cogfit.data.log import Log
 from cogfit.data.people import check_people
 from cogfit.data.sheet import Sheet
 from cogfit.data.sources import Source, check_mapped, open_cohorts
+from cogfit.words import listed
 
 LAYOUT = Layout(("participant",), ("cohort", "session", "trial"), PARTICIPANT)
 ROW = "row_in_file"

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data.labels import match
-from cogfit.data.log import listed
 from cogfit.data.sheet import Sheet
 from cogfit.data.stimuli import categories
 from cogfit.errors import InputError
+from cogfit.words import listed
 
 FIELDS = ("response", "condition", "stimulus", "participant", "session")
 

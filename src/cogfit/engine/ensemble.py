@@ -26,8 +26,8 @@ from cogfit.engine.program import Program
 from cogfit.engine.samplers import FrameSampler
 from cogfit.engine.slices import Atlas, leap, slide
 from cogfit.engine.tiles import Problem, cast
-from cogfit.links import Chance, Linked
 from cogfit.model import Model, Values
+from cogfit.model.links import Chance, Linked
 
 SMALL, LARGE = (11, 7), (23, 5)
 """A lattice's size and generator. A parameter that has latent groups gets the large one."""

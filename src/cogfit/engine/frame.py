@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.linalg import solve_triangular
 
 from cogfit.engine import density
@@ -20,6 +21,8 @@ from cogfit.engine.tiles import Problem
 from cogfit.model import Model, Values
 
 MOST_UNROLLED = 9
+AT_ONCE = 20_000
+"""Numbers, in the positions of one call. With more, the cost of calling no longer matters."""
 BEND_WIDTH = 2.0
 BEND_MEAN = 2.2186
 """The mean of ``hypot(z, BEND_WIDTH)`` under a standard normal."""
@@ -139,18 +142,41 @@ def by_block(frame: Frame, shared: Any, own: Any) -> Any:
     return (shared + own.sum())[None] if frame.centre.size else own
 
 
-@Program
-def evaluate(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Any:
+def evaluate(model: Model, problem: Problem, frame: Frame, x: np.ndarray) -> Any:
     """The log density's shared term, its participants' terms, and the gradient of their sum."""
-    (shared, own), backward = jax.vjp(lambda x: log_terms(model, problem, frame, x), x)
-    return shared, own, backward((jnp.ones_like(shared), jnp.ones_like(own)))[0]
+    return tuple(part[0] for part in evaluate_each(model, problem, frame, x[None]))
+
+
+def evaluate_each(model: Model, problem: Problem, frame: Frame, xs: np.ndarray) -> Any:
+    """The same for each row, by one program, since compiling it takes longer than all its runs."""
+    rows, parts = max(min(AT_ONCE // xs.shape[1], 8), 1), []
+    for start in range(0, len(xs), rows):
+        some = np.zeros((rows, xs.shape[1]))
+        some[: (count := min(rows, len(xs) - start))] = xs[start : start + rows]
+        parts.append(_evaluate(model, problem, frame, some, np.int32(count))[:count])
+    found, people = np.concatenate(parts), len(problem.real)
+    return found[:, 0], found[:, 1 : 1 + people], found[:, 1 + people :]
+
+
+@Program
+def _evaluate(model: Model, problem: Problem, frame: Frame, xs: jax.Array, count: Any) -> Any:
+    def add(index: jax.Array, rows: jax.Array) -> jax.Array:
+        (shared, own), backward = jax.vjp(lambda x: log_terms(model, problem, frame, x), xs[index])
+        (gradient,) = backward((jnp.ones_like(shared), jnp.ones_like(own)))
+        return rows.at[index].set(jnp.concatenate([shared[None], own, gradient]))
+
+    return jax.lax.fori_loop(
+        0, count, add, jnp.zeros((len(xs), 1 + len(problem.real) + xs.shape[1]))
+    )
 
 
 @Program
 def log_densities(model: Model, problem: Problem, frame: Frame, positions: jax.Array) -> Any:
     """Each block's log density at each position."""
     return jax.lax.map(
-        lambda x: by_block(frame, *log_terms(model, problem, frame, x.ravel())), positions
+        lambda x: by_block(frame, *log_terms(model, problem, frame, x.ravel())),
+        positions,
+        batch_size=max(AT_ONCE // 10 // positions[0].size, 1),
     )
 
 

@@ -28,8 +28,8 @@ from cogfit.engine.parameters import free_shape, unconstrain
 from cogfit.engine.program import Program
 from cogfit.engine.samplers import Sampler
 from cogfit.engine.tiles import Problem, per_participant
-from cogfit.links import Linked
 from cogfit.model import Model, Values
+from cogfit.model.links import Linked
 
 OFFERS = 4
 STEPS = 125
@@ -125,7 +125,8 @@ def _sweep(
 
         # The first offer is the point that is held, weighed afresh for these shared values.
         first = state.z, state.log_offer, jnp.zeros(len(state.log_offer))
-        offers = jax.tree.map(lambda x, rest: jnp.concatenate([x[None], rest]), first, now[1:4])
+        rest = now.offers, now.log_offers, now.bars
+        offers = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, rest)
         nothing = state.z, state.log_offer, jnp.full(len(state.log_offer), -jnp.inf), state.z
         (z, log_offer, _, u), values = jax.lax.scan(offer, nothing, offers)
         return State(z, log_offer, offset), (u, offset, values[1:])

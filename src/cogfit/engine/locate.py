@@ -14,7 +14,7 @@ import numpy as np
 
 from cogfit.cores import in_parallel
 from cogfit.engine import density
-from cogfit.engine.frame import Frame, log_terms
+from cogfit.engine.frame import Frame, evaluate_each
 from cogfit.engine.parameters import normal_form
 from cogfit.engine.program import Program, on_device
 from cogfit.engine.tiles import Problem
@@ -222,34 +222,16 @@ def participants_given(model: Model, problem: Problem, frame: Frame, g: np.ndarr
     return Normals(np.matvec(root @ root.mT, pull), root, frame.own_skew.T)
 
 
-@Program
-def probe_marginal(
-    model: Model, problem: Problem, frame: Frame, signs: jax.Array, ys: jax.Array, count: jax.Array
-) -> jax.Array:
-    """For each of the first ``count`` of ``ys``, a row with the log marginal and its gradient.
-
-    Roughly: it is the mean of two opposite points, an SD out in each ``z``.
-    """
-
-    @jax.value_and_grad
-    def total(y: jax.Array, z: jax.Array) -> jax.Array:
-        shared, own = log_terms(model, problem, frame, jnp.append(y, z))
-        return shared + own.sum()
-
-    def add(index: jax.Array, rows: jax.Array) -> jax.Array:
-        found = total(ys[index // 2], jnp.where(index % 2, -signs, signs))
-        return rows.at[index // 2].add(jnp.append(*found) / 2)
-
-    return jax.lax.fori_loop(0, 2 * count, add, jnp.zeros((len(ys), 1 + ys.shape[1])))
-
-
 def _marginal(model: Model, problem: Problem, frame: Frame, signs: np.ndarray) -> Probe:
+    """Roughly the log marginal: the mean of two opposite points, an SD out in each ``z``."""
     centre, frame = frame.centre, on_device(frame)
 
     def probe(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ys = np.resize(points[:, 0] - centre, (max(len(centre), 1), len(centre)))
-        rows = probe_marginal(model, problem, frame, signs, ys, np.int32(len(points)))
-        return rows[: len(points), :1], rows[: len(points), None, 1:]
+        xs = np.array([np.append(g - centre, z) for g in points[:, 0] for z in (signs, -signs)])
+        shared, own, gradient = evaluate_each(model, problem, frame, xs)
+        rows = np.c_[shared + own.sum(axis=1), gradient[:, : len(centre)]]
+        rows = (rows[::2] + rows[1::2]) / 2
+        return rows[:, :1], rows[:, None, 1:]
 
     return probe
 

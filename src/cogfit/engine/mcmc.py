@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cogfit.diagnostics import summarise
+from cogfit.engine.diagnostics import summarise
 from cogfit.engine.ensemble import EnsembleSampler
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.samplers import HamiltonianSampler, MixtureSampler, Sampler
-from cogfit.verdict import FULL, Standard, Verdict, judge
+from cogfit.engine.verdict import FULL, Standard, Verdict, judge
 
 MAX_DRAWS = 64_000
 """Over all chains. Sampling is not prolonged beyond this."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import ndtri
 
+from cogfit.cores import OneBlasThread
 from cogfit.engine.frame import Frame, evaluate
 from cogfit.engine.locate import (
     Approximation,
@@ -52,6 +53,7 @@ class Landscape(NamedTuple):
     prior: Mode
 
 
+@OneBlasThread()
 @np.errstate(all="ignore")  # Far starts overflow, which every step allows for.
 def search(model: Model, problem: Problem, rng: np.random.Generator) -> Landscape:
     """Fit a frame from the middle of the prior, and wherever a climb from elsewhere ends anew."""

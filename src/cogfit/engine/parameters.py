@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
-from cogfit.links import Linked
 from cogfit.model import Distributions, Values
+from cogfit.model.links import Linked
 
 VAGUE_SD = 2.0
 """The spread assumed on a log scale, where a distribution does not tell."""

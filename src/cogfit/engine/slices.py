@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cogfit.engine.diagnostics import evenly
+
 BRACKET = 6.0
 """A slice's first width, in SDs."""
 MAX_SHRINKS = 30
@@ -47,7 +49,7 @@ class Atlas(NamedTuple):
     def of(cls, points: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> "Atlas":
         """Each component has the mean and the covariance of the points nearest to one of them."""
         standard = points / (points.std(axis=0) + 1e-9)
-        places = standard[np.linspace(0, len(points) - 1, PLACES).astype(int)]
+        places = standard[evenly(len(points), PLACES)]
         distances = np.square(places[:, None] - standard).sum(axis=2)
         near = points[distances.argsort(axis=1)[:, : 1 + int(NEIGHBOURS * len(points))]]
         apart = near - near.mean(axis=1, keepdims=True)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cogfit.diagnostics import summarise
 from cogfit.engine import advi
+from cogfit.engine.diagnostics import summarise
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.mcmc import sample
-from cogfit.verdict import BRIEF, FULL
+from cogfit.engine.verdict import BRIEF, FULL
 
 
 class ApproximateRun(NamedTuple):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 from cogfit.errors import InputError
-from cogfit.family import Family
+from cogfit.model.family import Family
+from cogfit.words import base_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class Published(Family):
                 "give none, for the default model."
             )
         settings = {**cls.presets[name], **changes}
-        fixed = {key.partition("[")[0] for key in changes.get("fix", ())}
+        fixed = {base_name(key) for key in changes.get("fix", ())}
         # A preset's fixed SD gives way to a prior for it, or to fixing its parameter.
         fixed |= {f"{key}_sd" for key in fixed} | {*changes.get("priors", ())}
         for key in ("fix", "priors"):

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from cogfit.credible import against_reference
 from cogfit.data.sequences import MEASURES, SEQUENCE
-from cogfit.diagnostics import hdi
+from cogfit.engine.diagnostics import hdi
 from cogfit.engine.generate import Parameters
 from cogfit.plots import style
 from cogfit.plots.style import Figure, label, panels, plot
-from cogfit.result import Fit
+from cogfit.results.credible import against_reference
+from cogfit.results.fit import Fit
 from cogfit.settings import one_of
 from cogfit.words import spoken
 from cogfit.workflow.study import Study

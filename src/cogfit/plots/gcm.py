@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data.stimuli import categories, design_columns
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.families.gcm.results import average
 from cogfit.plots import style
 from cogfit.plots.style import Figure, label, panels, plot
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
 from cogfit.settings import one_of
 
 MOST_NAMED = 60

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cogfit.plots import style
 from cogfit.plots.style import Figure, label, panels, plot
-from cogfit.words import spoken
+from cogfit.words import base_name, spoken
 from cogfit.workflow.reliability import ENOUGH, Reliability
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def reliabilities(reliability: Reliability) -> Figure:
 def percentiles(scores: Scores) -> Figure:
     """Each one's percentile with its interval, in order. A long bar is a score that says little."""
     table = scores.participants().dropna(subset="percentile")
-    main = table[table["parameter"].str.partition("[")[0].isin(scores.norm.model.scores)]
+    main = table[table["parameter"].map(base_name).isin(scores.norm.model.scores)]
     groups = list((main if len(main) else table).groupby("parameter", sort=False))[:MOST_PANELS]
     figure, axes = panels(len(groups), 2, 2.1)
     for ax, (name, rows) in zip(axes, groups, strict=True):

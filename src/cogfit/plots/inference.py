@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cogfit.engine.verdict import TOLERANCE, approximation_errors
 from cogfit.plots import style
 from cogfit.plots.style import Figure, label, panels, plot
-from cogfit.result import Fit
-from cogfit.tree import engine_order
-from cogfit.verdict import TOLERANCE, approximation_errors
+from cogfit.results.fit import Fit
+from cogfit.results.tree import engine_order
 
 RANK_BINS = 20
 MOST_POINTS = 500

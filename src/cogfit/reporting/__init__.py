@@ -15,14 +15,13 @@ from cogfit.plots.style import Figure, Plot
 from cogfit.progress import Progress, progress_bar
 from cogfit.reporting import tables
 from cogfit.reporting.methods import methods
-from cogfit.result import Fit
+from cogfit.results.fit import Fit, check_fit
 from cogfit.settings import one_of
 from cogfit.workflow import psis
 from cogfit.workflow.checks import check
 from cogfit.workflow.leave_out import loo
 from cogfit.workflow.power_scaling import prior_sensitivity
 from cogfit.workflow.prior_table import priors
-from cogfit.workflow.study import check_fit
 
 FORMATS = ("pdf", "png", "svg")
 PRIOR_PLOTS = (plots.histograms, plots.answers_by_stimulus)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from cogfit.result import Fit
-from cogfit.verdict import TOLERANCE, ApproximationVerdict
+from cogfit.engine.verdict import TOLERANCE, ApproximationVerdict
+from cogfit.results.fit import Fit
 from cogfit.workflow.checks import Check
 
 REFERENCES = {

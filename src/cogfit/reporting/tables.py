@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
+from cogfit.step import StepResult
 from cogfit.words import number, spoken
 from cogfit.workflow.checks import Check
 from cogfit.workflow.leave_out import Loo
-from cogfit.workflow.result import StepResult
 
 MOST_ROWS = 500
 MOST_COLUMNS = 10

@@ -18,15 +18,16 @@ import pandas as pd
 from scipy.special import bdtr, bdtrc
 
 from cogfit.data import Data
-from cogfit.data.log import listed
 from cogfit.engine.density import log_likelihoods
+from cogfit.engine.diagnostics import evenly
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem, Shapes, pack, per_participant
 from cogfit.model import Model, Prepared, Values
 from cogfit.progress import Progress
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
+from cogfit.results.tree import without_levels
 from cogfit.settings import Method, whole
-from cogfit.tree import without_levels
+from cogfit.words import listed
 from cogfit.workflow import refits
 from cogfit.workflow.refits import MAX_REPLICATES, Replicated, method_of, replicates_table, stacked
 from cogfit.workflow.runner import Checkpoint, Key, Record, Runner
@@ -105,7 +106,7 @@ class _Rank:
 
         def first_and_thinned(truth: np.ndarray, draws: np.ndarray) -> np.ndarray:
             flat = draws.reshape(-1, *draws.shape[2:])
-            kept = flat[np.linspace(0, len(flat) - 1, RANKS - 1).astype(int)]
+            kept = flat[evenly(len(flat), RANKS - 1)]
             return np.concatenate([truth[0].astype(flat.dtype), kept])
 
         shared, own = (

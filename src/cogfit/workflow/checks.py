@@ -14,13 +14,13 @@ from scipy.special import ndtri
 from cogfit.cores import in_parallel
 from cogfit.data import Data
 from cogfit.model import Model
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
 from cogfit.settings import pick_seed
+from cogfit.step import UNTRUSTED, StepResult
 from cogfit.words import number, spoken
 from cogfit.workflow.check_tallies import check_tallies
 from cogfit.workflow.check_values import check_pairs, check_values
 from cogfit.workflow.replicas import EVERYBODY, Replicas
-from cogfit.workflow.result import UNTRUSTED, StepResult
 from cogfit.workflow.study import Study
 from cogfit.workflow.truth import Truth
 

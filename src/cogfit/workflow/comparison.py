@@ -11,10 +11,9 @@ import pandas as pd
 
 from cogfit.errors import InputError
 from cogfit.progress import Progress
-from cogfit.result import Fit
+from cogfit.results.fit import Fit, check_fit
+from cogfit.step import StepResult
 from cogfit.workflow.leave_out import JOINT, REFITS, Loo, loo, single_trials, total_and_error
-from cogfit.workflow.result import StepResult
-from cogfit.workflow.study import check_fit
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot

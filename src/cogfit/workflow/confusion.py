@@ -11,20 +11,17 @@ import pandas as pd
 
 import cogfit
 from cogfit.data import Data
-from cogfit.engine.job import Job
-from cogfit.engine.mcmc import sample
 from cogfit.errors import InputError
 from cogfit.model import Model
 from cogfit.progress import Progress
-from cogfit.result import Fit
-from cogfit.settings import one_of, whole
-from cogfit.tree import build_tree
+from cogfit.results.fit import Fit
+from cogfit.results.tree import build_tree
+from cogfit.settings import INTERVAL, one_of, whole
 from cogfit.workflow.comparison import CLEAR, compare
 from cogfit.workflow.refits import (
-    CHAINS,
     MAX_REPLICATES,
-    STANDARD,
     Replicated,
+    brief_run,
     replicates_table,
     share_error,
 )
@@ -79,10 +76,8 @@ class _Contest:
         for number, (truth, shapes) in enumerate(zip(self.truths, self.shapes, strict=True)):
             model, seed = truth.study.model, int(rng.integers(2**63))
             prepared = model.prepare(data, truth.study.prepared.scaling)
-            run = sample(
-                Job.begin(model, prepared, seed, CHAINS, shapes=shapes), None, 0.89, STANDARD
-            )
-            tree = build_tree(model, data, prepared, run, seed, 0.89)
+            run = brief_run(model, prepared, shapes, seed)
+            tree = build_tree(model, data, prepared, run, seed, INTERVAL)
             fits[str(number)] = Fit(model, data, tree, run.table)
             converged &= run.verdict.trusted
         table = compare(fits, refits=0, progress=False).summary().tail(len(fits))

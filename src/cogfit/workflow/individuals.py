@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cogfit.engine.diagnostics import evenly
 from cogfit.engine.generate import Parameters
 from cogfit.engine.pointwise import DRAWS, Pointwise
-from cogfit.tree import flat_draws, label_elements, without_levels
+from cogfit.results.tree import flat_draws, label_elements, without_levels
 from cogfit.workflow.integration import mine
 
 if TYPE_CHECKING:
@@ -82,10 +83,4 @@ def _as_if_pooled(
         weights = -np.square(z).sum(axis=0) / 2 - prior[rows, offers]
         found.append(held := offers[(weights + rng.gumbel(size=offers.shape)).argmax(axis=0), rows])
     total = len(next(iter(flat.own.values())))
-    return np.linspace(0, total - 1, size).astype(int)[found[BURN_IN:]]
-
-
-def standardised(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each draw across participants, and its SD. What all have in common ranks nobody."""
-    sd = draws.std(axis=-1, keepdims=True)
-    return (draws - draws.mean(axis=-1, keepdims=True)) / np.where(sd > 0, sd, 1), sd[..., 0]
+    return evenly(total, size)[found[BURN_IN:]]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from cogfit.engine.diagnostics import evenly
 from cogfit.engine.generate import Parameters
 from cogfit.engine.mixture import Mixture
 from cogfit.engine.pointwise import Pointwise
@@ -38,7 +39,7 @@ def mine(posterior: Parameters, person: int, draws: int) -> dict[str, np.ndarray
     """At most so many draws, evenly spaced, of all that a participant's likelihood can see."""
     found = posterior.shared | {name: x[..., person] for name, x in posterior.own.items()}
     count = len(next(iter(found.values())))
-    picks = np.linspace(0, count - 1, draws).astype(int) if draws < count else slice(None)
+    picks = evenly(count, draws) if draws < count else slice(None)
     return {name: x[picks].transpose(*range(1, x.ndim), 0) for name, x in found.items()}
 
 

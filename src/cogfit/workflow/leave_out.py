@@ -21,16 +21,16 @@ from cogfit.engine.generate import Parameters
 from cogfit.engine.job import Job
 from cogfit.engine.mcmc import sample
 from cogfit.engine.pointwise import DRAWS, Pointwise
+from cogfit.engine.verdict import BRIEF
 from cogfit.errors import InputError
 from cogfit.model import Prepared
 from cogfit.progress import Progress, progress_bar
-from cogfit.result import Fit
+from cogfit.results.fit import Fit, check_fit
 from cogfit.settings import one_of, whole
-from cogfit.verdict import BRIEF
+from cogfit.step import UNTRUSTED, StepResult
 from cogfit.workflow import psis
 from cogfit.workflow.integration import Integrator, Unit, mine
-from cogfit.workflow.result import UNTRUSTED, StepResult
-from cogfit.workflow.study import Study, check_fit
+from cogfit.workflow.study import Study
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot

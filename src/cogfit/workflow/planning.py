@@ -12,19 +12,19 @@ import pandas as pd
 
 from cogfit.data import Data
 from cogfit.data.sources import Source
+from cogfit.engine.diagnostics import correlation
 from cogfit.engine.generate import Parameters
 from cogfit.engine.tiles import Shapes, shapes_for
+from cogfit.engine.values import distributions
 from cogfit.errors import InputError
 from cogfit.limits import within
-from cogfit.model import Model, Prepared, Values
+from cogfit.model import Model, Prepared, Values, check_model
+from cogfit.model.recruitment import Losses
 from cogfit.progress import Progress
-from cogfit.recruitment import Losses
-from cogfit.result import Fit
-from cogfit.settings import Method, between, check_model, one_of, share, whole
-from cogfit.tree import without_levels
-from cogfit.values import distributions
-from cogfit.words import number, spoken
-from cogfit.workflow.individuals import standardised
+from cogfit.results.fit import Fit
+from cogfit.results.tree import without_levels
+from cogfit.settings import Method, between, one_of, share, whole
+from cogfit.words import base_name, number, spoken
 from cogfit.workflow.refits import (
     MAX_REPLICATES,
     Replicated,
@@ -38,7 +38,7 @@ from cogfit.workflow.reliability import ENOUGH, trials_of
 from cogfit.workflow.runner import Checkpoint, Key, Record, Runner
 from cogfit.workflow.simulation import simulated, usual_shapes
 from cogfit.workflow.study import Study, as_draws
-from cogfit.workflow.truth import Truth
+from cogfit.workflow.truth import SOURCES, Truth
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -148,9 +148,7 @@ class _Simulate:
             "lower": ends[0, :shared],
             "upper": ends[1, :shared],
             "width": widths.mean(axis=1),
-            "reliability": np.square(
-                np.mean(np.prod([standardised(x)[0] for x in together], axis=0), axis=1)
-            ),
+            "reliability": np.square(correlation(*together)),
             "used": trials_of(prepared).sum() / key[0],
         }
 
@@ -255,12 +253,12 @@ def _counts(name: str, values: Any, least: int) -> list[int]:
 def _truth(pilot: Study, truth: str | Values | None) -> tuple[Truth, str]:
     """Only its shared values are used, since every study has new participants."""
     if isinstance(truth, str):
-        source = Truth(pilot, one_of("truth", truth, ("mean", "draw", "prior")))
+        source = Truth(pilot, one_of("truth", truth, SOURCES))
         return source, str(source)
     if not isinstance(truth, Mapping | None):
         raise InputError("truth must map names to values, as in {'curiosity_mean': 0.1}.")
     priors, stated = distributions(pilot.model, pilot.prepared).priors, dict(truth or {})
-    named = {key.partition("[")[0] for key in stated}
+    named = {base_name(key) for key in stated}
     if unknown := sorted(named - {*priors}):
         raise InputError(
             f"There is no shared parameter {unknown[0]}. There are {', '.join(priors)}."
@@ -272,7 +270,7 @@ def _truth(pilot: Study, truth: str | Values | None) -> tuple[Truth, str]:
     # Elements that are not stated keep their values.
     rest = pilot.table(Truth(pilot, base)(np.random.default_rng(0))).query("person < 0")
     whole_names = {name for name in stated if "[" not in name}
-    rest = rest[rest["parameter"].str.partition("[")[0].isin(named - whole_names)]
+    rest = rest[rest["parameter"].map(base_name).isin(named - whole_names)]
     values = {n: x for n, x in base.items() if n not in named} | dict(
         rest[["parameter", "value"]].to_numpy()
     )
@@ -294,10 +292,10 @@ def _nulls(names: pd.Series, effects: Any, usual: Mapping[str, float]) -> pd.Ser
         effects = [effects] if isinstance(effects, str) else effects
         effects = dict(effects) if isinstance(effects, Mapping) else dict.fromkeys(effects)
         for name, null in effects.items():
-            one_of("effects", name, dict.fromkeys([*names.str.partition("[")[0], *names]))
-            null = usual.get(name.partition("[")[0], 0) if null is None else null
+            one_of("effects", name, dict.fromkeys([*names.map(base_name), *names]))
+            null = usual.get(base_name(name), 0) if null is None else null
             effects[name] = between(name, null, -np.inf, np.inf)
-    return names.map(effects).fillna(names.str.partition("[")[0].map(effects)).astype(float)
+    return names.map(effects).fillna(names.map(base_name).map(effects)).astype(float)
 
 
 def _at_one_size(records: Sequence[Record], labels: pd.DataFrame, nulls: pd.Series) -> pd.DataFrame:

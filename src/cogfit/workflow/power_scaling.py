@@ -17,10 +17,11 @@ from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem, pack
 from cogfit.errors import InputError
 from cogfit.model import Distributions, Model, Values
-from cogfit.result import Fit
+from cogfit.results.fit import Fit, check_fit
+from cogfit.step import StepResult
+from cogfit.words import base_name
 from cogfit.workflow import psis
-from cogfit.workflow.result import StepResult
-from cogfit.workflow.study import Study, as_columns, check_fit
+from cogfit.workflow.study import Study, as_columns
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -48,7 +49,7 @@ class Sensitivity(StepResult):
             (WEAK, "The data say little about {}, so the prior matters."),
         ]:
             names = flagged.loc[flagged["diagnosis"] == diagnosis, "parameter"]
-            if len(names := names.str.split("[").str[0].unique()):
+            if len(names := names.map(base_name).unique()):
                 more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
                 sentences.append(advice.format(", ".join(names[:NAMED]) + more))
         return sentences

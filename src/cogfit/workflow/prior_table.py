@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import Data
+from cogfit.engine.values import distributions
 from cogfit.model import Model
-from cogfit.prior_text import numbers, write
-from cogfit.result import Fit
-from cogfit.values import distributions
+from cogfit.model.prior_text import numbers, write
+from cogfit.results.fit import Fit
+from cogfit.words import base_name
 from cogfit.workflow.study import Study
 
 
@@ -34,7 +35,7 @@ def priors(subject: Fit | Model, data: Data | None = None) -> pd.DataFrame:
             return next(same, usual if usual.split(" ")[0] in first.shared else "shared parameters")
 
         rows.append((name, "each participant", write(distribution, say)))
-    fixed = dict.fromkeys(key.partition("[")[0] for key in getattr(study.model, "fix", ()))
+    fixed = dict.fromkeys(base_name(key) for key in getattr(study.model, "fix", ()))
     rows += [(name, "fixed", numbers(study.prepared.constants[name])) for name in fixed]
     return pd.DataFrame(rows, columns=["parameter", "level", "prior"])
 

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from cogfit.data import Data
+from cogfit.engine.diagnostics import correlation
 from cogfit.engine.tiles import Shapes
 from cogfit.errors import InputError
 from cogfit.model import Model
 from cogfit.progress import Progress
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
 from cogfit.settings import Method, share, whole
 from cogfit.workflow.refits import (
     MAX_REPLICATES,
@@ -210,5 +211,5 @@ def _tables(
 def _correlation(truth: np.ndarray, mean: np.ndarray, axis: int) -> float:
     """Along an axis of (replicate, participant), averaged over the other. NaN for a fixed truth."""
     varies = (np.ptp(truth, axis=axis) > 0) & (np.ptp(mean, axis=axis) > 0)
-    x, y = (np.moveaxis(v - v.mean(axis, keepdims=True), axis, 1)[varies] for v in (truth, mean))
-    return pd.Series(np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))).mean()
+    x, y = (np.moveaxis(values, axis, 1)[varies] for values in (truth, mean))
+    return pd.Series(correlation(x, y)).mean()

@@ -9,13 +9,13 @@ import pandas as pd
 
 from cogfit.engine import advi
 from cogfit.engine.job import Draws, Job
-from cogfit.engine.mcmc import sample
+from cogfit.engine.mcmc import Run, sample
 from cogfit.engine.tiles import Shapes
+from cogfit.engine.verdict import BRIEF
 from cogfit.model import Model, Prepared
-from cogfit.result import Fit
-from cogfit.settings import Method
-from cogfit.verdict import BRIEF
-from cogfit.workflow.result import UNTRUSTED, StepResult
+from cogfit.results.fit import Fit
+from cogfit.settings import INTERVAL, Method
+from cogfit.step import UNTRUSTED, StepResult
 from cogfit.workflow.runner import Record
 
 CHAINS = 2
@@ -38,16 +38,22 @@ def method_of(
     return Method(method or "mcmc", bool(mean_field), steps)
 
 
+def brief_run(model: Model, prepared: Prepared, shapes: Shapes, seed: int) -> Run:
+    """By MCMC, to the ``STANDARD``."""
+    return sample(Job.begin(model, prepared, seed, CHAINS, shapes=shapes), None, INTERVAL, STANDARD)
+
+
 def refit(
     model: Model, prepared: Prepared, shapes: Shapes, how: Method, rng: np.random.Generator
 ) -> tuple[Draws, dict[str, Any]]:
     """A brief fit, and some of the ``FACTS`` about how it went."""
-    job = Job.begin(model, prepared, int(rng.integers(2**63)), CHAINS, shapes=shapes)
+    seed = int(rng.integers(2**63))
     if how.name == "advi":  # The truth measures its errors, so it needs no exact run.
+        job = Job.begin(model, prepared, seed, CHAINS, shapes=shapes)
         fitted = advi.approximate(job, how.mean_field, how.steps)
         draws = advi.draw(job, fitted, STANDARD.first_draws // CHAINS)
         return draws, {"converged": fitted.converged, "steps": fitted.steps[-1]}
-    run = sample(job, None, 0.89, STANDARD)
+    run = brief_run(model, prepared, shapes, seed)
     facts = {name: getattr(run.verdict, name) for name in ("r_hat", "ess", "divergences")}
     return run.draws, {"converged": run.verdict.trusted, **facts}
 

@@ -18,16 +18,15 @@ from scipy.special import logsumexp, softmax
 
 from cogfit.data import IDS
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names, as_list
-from cogfit.data.log import listed
 from cogfit.data.sources import Source, check_mapped, open_sheet
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import correlation, estimates, standardised
 from cogfit.errors import InputError
-from cogfit.formulas import find_column
-from cogfit.result import Fit
+from cogfit.model.formulas import find_column
+from cogfit.results.fit import Fit
 from cogfit.settings import one_of, share
-from cogfit.words import number, spoken
-from cogfit.workflow.individuals import quantities, standardised
-from cogfit.workflow.result import UNTRUSTED, StepResult
+from cogfit.step import UNTRUSTED, StepResult
+from cogfit.words import listed, number, spoken
+from cogfit.workflow.individuals import quantities
 from cogfit.workflow.scoring import Scores
 
 if TYPE_CHECKING:
@@ -117,7 +116,7 @@ def relate(
         (b, sd, lower, upper), (r, _, r_lower, r_upper) = estimates(
             np.c_[slope, rho], interval
         ).to_numpy()
-        naive = standardised(q.means[seen])[0] @ standardised(mine[seen])[0] / seen.sum()
+        naive = float(correlation(q.means[seen], mine[seen]))
         rows.append(
             (
                 q.name,

@@ -12,16 +12,16 @@ from scipy.special import ndtri
 
 from cogfit.data import IDS
 from cogfit.data.labels import one_spelling
-from cogfit.diagnostics import hdi
-from cogfit.formulas import levels_of
+from cogfit.engine.diagnostics import correlation, hdi
 from cogfit.model import Model, Prepared
+from cogfit.model.formulas import levels_of
+from cogfit.step import UNTRUSTED, StepResult
 from cogfit.words import spoken
-from cogfit.workflow.individuals import Quantity, quantities, standardised
-from cogfit.workflow.result import UNTRUSTED, StepResult
+from cogfit.workflow.individuals import Quantity, quantities
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 ENOUGH = 0.7
 """Below this, a score is called too noisy to rank individuals."""
@@ -90,7 +90,7 @@ def _sentence(row: pd.Series) -> str:
 
 def reliability(fit: Fit) -> Reliability:
     """For every quantity of the participants: from the model, split-half, and test-retest."""
-    from cogfit.workflow.study import check_fit
+    from cogfit.results.fit import check_fit
 
     check_fit(fit)
     return fit.reliability
@@ -103,7 +103,7 @@ def from_the_model(fit: Fit) -> Reliability:
 
 def in_full(fit: Fit) -> Reliability:
     """Each half or session is scored alone, with the fit's shared parameters."""
-    from cogfit.norms import frozen
+    from cogfit.workflow.norms import frozen
     from cogfit.workflow.scoring import admitted, quick_means
     from cogfit.workflow.study import Study
 
@@ -115,16 +115,14 @@ def in_full(fit: Fit) -> Reliability:
     both = np.all([trials_of(half) > 0 for half in halves], axis=0)
     pairs = {"split_half": [means[:, q.row, q.people[both[q.people]]] for q in found]}
 
-    (name, rows), *rest = fit.data.tables.items()
+    rows = fit.data.rows
     labels = one_spelling(rows["session"]) if "session" in rows else pd.Series([""])
     sessions = [name for name in levels_of(labels) if name]
     if len(sessions) < 2:
         return _result(fit, found, pairs, ())
     tables, across = [], prepared.by is not None and prepared.by.labels[0] in sessions
     for session in sessions[:2]:
-        data = replace(
-            fit.data, tables=dict([(name, rows[labels == session].reset_index(drop=True)), *rest])
-        )
+        data = fit.data.with_rows(rows[labels == session].reset_index(drop=True))
         model, part = admitted(against, data)
         keys = part.participants[IDS].assign(level="" if across else part.level)
         values = quick_means(against, model, part, fit.seed).T
@@ -185,7 +183,7 @@ def _result(
     trials, rows = trials_of(fit.itemised), []
     for q in found:
         centred = q.draws - q.draws.mean(axis=1, keepdims=True)
-        each = np.square(standardised(q.draws)[0] @ standardised(q.means)[0] / len(q.people))
+        each = np.square(correlation(q.draws, q.means))
         value = np.square(np.mean(centred @ q.means) / len(q.people)) / q.means.var()
         value /= max(np.square(centred).mean(), 1e-300)
         (lower,), (upper,) = hdi(np.sort(each)[None], fit.interval)
@@ -211,6 +209,5 @@ def _correlation(pair: np.ndarray, interval: float) -> np.ndarray:
     """Pearson's, with Fisher's interval."""
     if (count := pair.shape[1]) < LEAST_PEOPLE:
         return np.full(3, np.nan)
-    first, second = standardised(pair)[0]
-    middle = np.arctanh(np.clip(first @ second / count, -0.999999, 0.999999))
+    middle = np.arctanh(np.clip(correlation(*pair), -0.999999, 0.999999))
     return np.tanh(middle + np.array([0, -1, 1]) * ndtri(0.5 + interval / 2) / np.sqrt(count - 3))

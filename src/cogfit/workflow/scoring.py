@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,25 +14,24 @@ import xarray as xr
 import cogfit
 from cogfit.data import IDS, Data, require_kind
 from cogfit.data.layout import as_list
-from cogfit.data.log import listed
 from cogfit.data.sources import Source
-from cogfit.diagnostics import COLUMNS
 from cogfit.display import html
+from cogfit.engine.diagnostics import COLUMNS
 from cogfit.engine.given import PERCENTILE, STEPS, GivenSampler, places_in_u
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.mcmc import MAX_DRAWS, run_until
+from cogfit.engine.values import distributions
+from cogfit.engine.verdict import FULL, Verdict, judge
 from cogfit.errors import InputError
-from cogfit.formulas import frozen_levels
 from cogfit.model import Model, Prepared, Values
-from cogfit.norms import Norm, load_norm, norm
+from cogfit.model.formulas import frozen_levels
 from cogfit.progress import Progress, progress_bar, unseen
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
+from cogfit.results.tree import element_names, label_draws, label_elements
 from cogfit.settings import one_of, pick_seed, share
-from cogfit.tree import element_names, label_draws, label_elements
-from cogfit.values import distributions
-from cogfit.verdict import FULL, Verdict, judge
-from cogfit.words import number, spoken
-from cogfit.workflow.result import StepResult
+from cogfit.step import StepResult
+from cogfit.words import base_name, listed, number, spoken
+from cogfit.workflow.norms import Norm, load_norm, norm
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -124,8 +123,7 @@ def score(
         one_of("cohort", cohort, known)
         if len(names) > 1:
             raise InputError(f"These data have {len(names)} cohorts, so give each its own name.")
-        first, *rest = data.tables.items()
-        data = replace(data, tables=dict([(first[0], first[1].assign(cohort=cohort)), *rest]))
+        data = data.with_rows(data.rows.assign(cohort=cohort))
         names = [cohort]
     model, prepared = admitted(against, data)
     if against.stimuli is not None and not against.stimuli.equals(data.tables["stimuli"]):
@@ -164,7 +162,7 @@ def score(
     own[RANKS] = np.c_[
         ranks.mean(axis=0), np.quantile(ranks, [0.5 - interval / 2, 0.5 + interval / 2], axis=0).T
     ]
-    own.loc[own["parameter"].str.match(r"group\[|guessing"), RANKS] = np.nan
+    own.loc[own["parameter"].map(base_name).isin(model.memberships), RANKS] = np.nan
     own = own.sort_values("person", kind="stable", ignore_index=True)
     tables = {
         "summary": table[: len(offsets)][["parameter", *COLUMNS]],
@@ -198,7 +196,9 @@ def quick_means(against: Norm, model: Model, prepared: Prepared, seed: int) -> n
 
 
 def _moved(model: Model, population: Values, offset: object) -> list[str]:
-    single = [name for name, d in population.items() if not d.shape() and name != "guessing"]
+    single = [
+        name for name, d in population.items() if not d.shape() and name not in model.memberships
+    ]
     if not isinstance(offset, bool | None):
         return [one_of("offset", name, single) for name in dict.fromkeys(as_list("offset", offset))]
     usual = [name for name in model.offsets if name in single]

@@ -15,7 +15,7 @@ from cogfit.engine.generate import Parameters
 from cogfit.engine.tiles import Shapes, padded, shapes_for, tiles_needed
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
 from cogfit.settings import pick_seed
 from cogfit.workflow.study import Study
 from cogfit.workflow.truth import Truth, TruthSource

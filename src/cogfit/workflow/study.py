@@ -12,8 +12,9 @@ from cogfit.engine.generate import Generator, Parameters
 from cogfit.engine.job import Draws
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared, Values
-from cogfit.result import Fit
-from cogfit.tree import flat_draws, label_draws, label_elements
+from cogfit.results.fit import Fit
+from cogfit.results.tree import flat_draws, label_draws, label_elements
+from cogfit.settings import INTERVAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Study:
 
     @property
     def interval(self) -> float:
-        return self.fit.interval if self.fit else 0.89
+        return self.fit.interval if self.fit else INTERVAL
 
     def table(self, values: Parameters) -> pd.DataFrame:
         """A row for each element of one set of values, in the engine's order."""
@@ -102,9 +103,3 @@ def as_draws(values: Parameters) -> Draws:
 def as_columns(draws: Values) -> np.ndarray:
     """Every element of every quantity as a column."""
     return np.hstack([x.reshape(len(x), -1) for x in draws.values()]).astype(float)
-
-
-def check_fit(fit: object) -> None:
-    """Refuse what is not a fit."""
-    if not isinstance(fit, Fit):
-        raise InputError(f"Give a fit, from cogfit.fit or cogfit.load, not a {type(fit).__name__}.")

@@ -11,10 +11,11 @@ import pandas as pd
 from cogfit.data.layout import Layout
 from cogfit.data.sources import Source, open_sheet
 from cogfit.engine.generate import Parameters
+from cogfit.engine.values import distributions, given_values
 from cogfit.errors import InputError
 from cogfit.model import Values
-from cogfit.tree import without_levels
-from cogfit.values import distributions, given_values
+from cogfit.results.tree import without_levels
+from cogfit.words import base_name
 from cogfit.workflow.study import Study, as_draws
 
 type TruthSource = Source | Values | None
@@ -59,7 +60,7 @@ class Truth:
         values = source if isinstance(source, Mapping) else _read(study, source)
         # A table that a simulation wrote has derived quantities too, which must agree.
         sampled = priors | population
-        stated = {n: x for n, x in values.items() if n.partition("[")[0] not in sampled}
+        stated = {n: x for n, x in values.items() if base_name(n) not in sampled}
         if isinstance(source, Mapping):
             stated = {}
         kept = {name: x for name, x in values.items() if name not in stated}

@@ -23,14 +23,14 @@ from cogfit.families.gaze.arrays import SHORT, prepare_default
 from cogfit.families.gaze.design import BENDS, run_on
 from cogfit.families.gaze.frozen import Frozen, frozen_in
 from cogfit.families.gaze.recruitment import InfantRecruiter
-from cogfit.family import Parameter
-from cogfit.links import Correlations, root_of
 from cogfit.model import Description, Distributions, Prepared, Scale, Values
+from cogfit.model.family import Parameter
+from cogfit.model.links import Correlations, root_of
 from cogfit.settings import between, flag, one_of, whole
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 
 class Slope(NamedTuple):

@@ -10,8 +10,8 @@ from cogfit.data import Data
 from cogfit.data.gaze_audit import SAME_UNITS
 from cogfit.data.sequences import MEASURES, OUTCOMES, each_cohort, find_risk_start, watched_count
 from cogfit.errors import InputError
-from cogfit.formulas import freeze_levels
 from cogfit.model import Prepared, Scale
+from cogfit.model.formulas import freeze_levels
 from cogfit.words import number
 
 FIRST = "first trial"

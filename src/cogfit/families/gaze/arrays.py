@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cogfit.data.sequences import MEASURES, SEQUENCE, at_risk, count_locations, impossible_times
+from cogfit.data.sequences import SEQUENCE, at_risk, count_locations, impossible_times
 from cogfit.errors import InputError
 from cogfit.families.gaze.design import BENDS, bends
 from cogfit.families.gaze.learner import information_measures
-from cogfit.formulas import frozen_levels
 from cogfit.model import Axis, Prepared, Scale
-from cogfit.people import People
+from cogfit.model.formulas import frozen_levels
+from cogfit.model.people import People
 
 if TYPE_CHECKING:
     from cogfit.families.gaze import Gaze
 
-PREDICTORS = ("trial", *MEASURES)
 SHORT = {"looking_time": "looking_time", "saccadic_latency": "latency", "look_away": "look_away"}
 """How each outcome begins the names of its parameters."""
 

@@ -14,8 +14,8 @@ from cogfit.families.distributions import LogRatePoisson, MinusLogGamma, Student
 from cogfit.families.gaze import SLOPES, Gaze, Slope, student
 from cogfit.families.gaze.arrays import measures, standardise
 from cogfit.families.gaze.frozen import frozen_in
-from cogfit.family import Parameter
 from cogfit.model import Distributions, Prepared, Scale, Values
+from cogfit.model.family import Parameter
 
 GAMMA = ("look_away_rate_shape", "look_away_rate_inverse_scale")
 PUBLISHED_NAMES = {

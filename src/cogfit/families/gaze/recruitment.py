@@ -14,7 +14,7 @@ from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE
 from cogfit.data.sources import Source
 from cogfit.errors import InputError
 from cogfit.model import Prepared, Values
-from cogfit.recruitment import Losses, Recruiter, donors, renamed, repeated, stayed
+from cogfit.model.recruitment import Losses, Recruiter, donors, renamed, repeated, stayed
 
 LENGTH, SEQUENCES, LOCATIONS = 15, 16, 4
 DOMINANCE = (0.6, 0.8, 1.0)

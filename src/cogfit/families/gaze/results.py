@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cogfit.credible import credible_counts, describe_counts
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.families.distributions import DEGREES
 from cogfit.families.gaze.design import bends
 from cogfit.model import Description
-from cogfit.words import number, spoken
+from cogfit.results.credible import credible_counts, describe_counts
+from cogfit.words import base_name, number, spoken
 
 if TYPE_CHECKING:
     from cogfit.families.gaze import Gaze, Slope
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 REFERENCE = (
     "Poli, F., et al. (2024). Individual differences in processing speed and curiosity explain "
@@ -102,7 +102,7 @@ def _effects(model: Gaze, fit: Fit) -> dict[str, pd.DataFrame]:
         "participant_effects": fit.participants(),
     }.items():
         table = table.loc[:, :"upper"].drop(columns="median")
-        known = table["parameter"].str.split("[").str[0].map(units).dropna()
+        known = table["parameter"].map(base_name).map(units).dropna()
         if len(known):
             table, sizes = table.loc[known.index], known.str[0].to_numpy(float)
             ends = np.sort(table[["lower", "upper"]].to_numpy() * sizes[:, None])

@@ -23,14 +23,14 @@ from cogfit.families.gcm import results
 from cogfit.families.gcm.dealing import deal_answers
 from cogfit.families.gcm.design import NEVER, prepare_choices
 from cogfit.families.gcm.recruitment import ChoiceRecruiter
-from cogfit.family import Parameter
-from cogfit.links import TINY, Chance, Groups, Linked, link_for
 from cogfit.model import Axis, Description, Distributions, Prepared, Scale, Values
+from cogfit.model.family import Parameter
+from cogfit.model.links import TINY, Chance, Groups, Linked, link_for
 from cogfit.settings import flag, one_of, whole
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 METRICS = {"city-block": 1, "euclidean": 2}
 SIMILARITIES = {"exponential": 1, "gaussian": 2}
@@ -148,6 +148,10 @@ class GCM(Published):
 
     def recruiter(self) -> ChoiceRecruiter:
         return ChoiceRecruiter(self)
+
+    @property
+    def memberships(self) -> Sequence[str]:
+        return "group", "guessing"
 
     def group_names(self) -> list[str]:
         """In order of their attention to one dimension."""

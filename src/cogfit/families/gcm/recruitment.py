@@ -12,7 +12,7 @@ from cogfit.data.sources import Source, open_sheet
 from cogfit.data.stimuli import STIMULI, categories, design_columns, read_stimuli, stimulus_rows
 from cogfit.errors import InputError
 from cogfit.model import Prepared, Values
-from cogfit.recruitment import Losses, Recruiter, donors, renamed, repeated, stayed
+from cogfit.model.recruitment import Losses, Recruiter, donors, renamed, repeated, stayed
 
 TYPICAL = {"sensitivity_sd": 0.5, "attention_sd": 0.8, "gamma": 1.0, "r": 1.5, "lapse": 0.05}
 

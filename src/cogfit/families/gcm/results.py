@@ -11,17 +11,17 @@ import xarray as xr
 
 from cogfit.data.choices import answered
 from cogfit.data.stimuli import categories, stimulus_rows
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.engine.generate import Generator, Parameters
 from cogfit.families.gcm.confounds import confounded
 from cogfit.families.gcm.design import prepare_choices
 from cogfit.model import Description, Prepared
-from cogfit.tree import flat_draws
+from cogfit.results.tree import flat_draws
 from cogfit.words import number
 
 if TYPE_CHECKING:
     from cogfit.families.gcm import GCM
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 DRAWS = (500, 4000)
 """The least and the most to predict from. They are good to 4% and 2% of a prediction's SD."""

@@ -10,8 +10,8 @@ from jax.scipy.special import ndtr
 
 from cogfit.errors import InputError
 from cogfit.families.gcm import GCM
-from cogfit.family import Parameter
 from cogfit.model import Axis, Values
+from cogfit.model.family import Parameter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,11 @@ from cogfit.data.choices import answered
 from cogfit.data.layout import Layout
 from cogfit.data.sources import Source, open_sheet
 from cogfit.data.stimuli import categories, design_columns, dimensions
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.errors import InputError
 from cogfit.families.gcm import GCM
 from cogfit.families.gcm.results import cell_keys, expected_counts
-from cogfit.result import Fit
+from cogfit.results.fit import Fit
 
 MOST_ROWS = 50_000
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -13,21 +14,21 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 
-from cogfit import prior_text
-from cogfit.contrasts import contrast_table, describe_contrasts
 from cogfit.data import Data
 from cogfit.data.trials import numeric_columns
+from cogfit.engine.values import fixed_values
 from cogfit.errors import InputError
-from cogfit.formulas import Formula
-from cogfit.links import Linked, link_for
-from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values
-from cogfit.people import People, find_people
-from cogfit.recruitment import Recruiter
+from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values, prior_text
+from cogfit.model.formulas import Formula, freeze_levels
+from cogfit.model.links import Linked, link_for
+from cogfit.model.people import People, find_people
+from cogfit.model.recruitment import Recruiter
+from cogfit.results.contrasts import contrast_table, describe_contrasts
 from cogfit.settings import one_of
-from cogfit.values import fixed_values
+from cogfit.words import base_name
 
 if TYPE_CHECKING:
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 POOLINGS = ("partial", "complete", "none")
 
@@ -143,6 +144,13 @@ class Family(Model):
             )
         return model
 
+    def freeze(self, data: Data, prepared: Prepared) -> dict[str, Scale]:
+        levels = {"cohort": prepared.participants["cohort"].unique().tolist()}
+        for design in prepared.designs.values():
+            levels |= design.levels
+        levels |= {self.by: prepared.by.labels} if self.by and prepared.by else {}
+        return dict(ChainMap(*map(freeze_levels, levels, levels.values()), dict(prepared.scaling)))
+
     def recruiter(self) -> Recruiter:
         return Recruiter(self)
 
@@ -196,7 +204,7 @@ class Family(Model):
         if self.pooling == "none":
             defaults |= {name: parameter.prior for name, parameter in own.items()}
         fixable = {name: parameter.prior for name, parameter in parameters.items()} | defaults
-        fixed = {name.partition("[")[0] for name in self.fix}
+        fixed = {base_name(name) for name in self.fix}
         for setting, names, known in [
             ("fix", fixed, [*fixable]),
             ("priors", self.priors, [name for name in defaults if name not in fixed]),
@@ -232,7 +240,7 @@ class Family(Model):
         return chosen and self.pooling != "complete" and not self.is_fixed(name)
 
     def is_fixed(self, name: str) -> bool:
-        return any(key.partition("[")[0] == name for key in self.fix)
+        return any(base_name(key) == name for key in self.fix)
 
     def defaults(self, given: Values) -> dict[str, dist.Distribution]:
         """The shared parameters' priors, before ``priors``, ``fix`` and ``by`` have their say."""

@@ -7,14 +7,14 @@ from typing import Any
 
 import xarray as xr
 
-from cogfit.checksum import intact
 from cogfit.errors import InputError
 from cogfit.families import Published
 from cogfit.families.gaze import Gaze
 from cogfit.families.gcm import GCM
 from cogfit.model import Model
-from cogfit.result import Fit
-from cogfit.tree import FORMAT_VERSION, stored_data
+from cogfit.results.checksum import intact
+from cogfit.results.fit import Fit
+from cogfit.results.tree import FORMAT_VERSION, stored_data
 
 FAMILIES: dict[str, type[Model]] = {"GCM": GCM, "Gaze": Gaze}
 

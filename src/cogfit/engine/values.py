@@ -13,7 +13,7 @@ from cogfit.engine.parameters import constrain
 from cogfit.engine.program import Program
 from cogfit.errors import InputError
 from cogfit.model import Axis, Model, Prepared, Values
-from cogfit.prior_text import write
+from cogfit.model.prior_text import write
 from cogfit.words import element_labels
 
 PARTS_OF_A_WHOLE = ("dimension", "category", "latent_group")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cogfit.data import IDS
 from cogfit.errors import InputError
-from cogfit.formulas import Design, Formula, find_column, labels_of, with_levels
 from cogfit.model import Axis, Scale
+from cogfit.model.formulas import Design, Formula, find_column, labels_of, with_levels
 
 MOST_LEVELS = 24
 

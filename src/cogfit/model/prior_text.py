@@ -9,7 +9,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from cogfit.errors import InputError
-from cogfit.links import Correlations, Linked
+from cogfit.model.links import Correlations, Linked
 
 ARGUMENTS = {
     "Beta": ("concentration1", "concentration0"),

@@ -9,10 +9,9 @@ from cogfit.data import Data
 from cogfit.engine.density import log_likelihoods
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import pack, per_participant
+from cogfit.engine.values import given_values
 from cogfit.errors import InputError
-from cogfit.model import Model
-from cogfit.settings import check_model
-from cogfit.values import given_values
+from cogfit.model import Model, check_model
 
 _log_likelihoods = Program(log_likelihoods)
 

@@ -16,14 +16,14 @@ import xarray as xr
 
 import cogfit
 from cogfit import files
-from cogfit.checksum import seal
 from cogfit.data import Data
-from cogfit.diagnostics import COLUMNS, summarise
 from cogfit.display import html
+from cogfit.engine.diagnostics import COLUMNS, summarise
+from cogfit.engine.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared, Scale
-from cogfit.tree import element_names, engine_order, label_elements
-from cogfit.verdict import ApproximationVerdict, Verdict, judge, judge_approximation
+from cogfit.results.checksum import seal
+from cogfit.results.tree import element_names, engine_order, label_elements
 from cogfit.words import harmless
 from cogfit.workflow import reliability as reliabilities
 from cogfit.workflow.reliability import Reliability
@@ -210,3 +210,9 @@ class Fit:
             table = summarise(arrays, self.interval, independent=self.method == "advi")
         labels = label_elements(posterior)
         return labels.join(table).set_axis(element_names(labels))
+
+
+def check_fit(fit: object) -> None:
+    """Refuse what is not a fit."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"Give a fit, from cogfit.fit or cogfit.load, not a {type(fit).__name__}.")

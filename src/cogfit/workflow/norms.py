@@ -14,14 +14,15 @@ import pandas as pd
 from cogfit import files
 from cogfit.data.formats import read_bytes
 from cogfit.display import html
+from cogfit.engine.diagnostics import evenly
+from cogfit.engine.values import distributions
 from cogfit.errors import InputError
-from cogfit.formulas import LEVEL
-from cogfit.loading import load, model_from
 from cogfit.model import Model, Scale
-from cogfit.result import Fit
-from cogfit.tree import family_of
-from cogfit.values import distributions
-from cogfit.workflow.study import Study, check_fit
+from cogfit.model.formulas import LEVEL
+from cogfit.results.fit import Fit, check_fit
+from cogfit.results.loading import load, model_from
+from cogfit.results.tree import family_of
+from cogfit.workflow.study import Study
 
 FORMAT_VERSION = 1
 DRAWS = 2000
@@ -94,7 +95,7 @@ def frozen(study: Study) -> Norm:
     assert study.fit is not None
     model, prepared, stimuli = study.model, study.prepared, study.data.tables.get("stimuli")
     priors, population, _ = distributions(model, prepared)
-    picks = np.linspace(0, study.draws - 1, DRAWS).astype(int)
+    picks = evenly(study.draws, DRAWS)
     return Norm(
         model,
         study.data.kind,

@@ -136,3 +136,19 @@ def _ess(chains: np.ndarray) -> np.ndarray:
     tau = 2 * kept.sum(axis=1) - 1 + np.where((even > 0) | (pairs[rows, last] >= 0), even, 0)
     total = count * length
     return np.where(variance[:, 0] == 0, total, total / np.maximum(tau, 1 / np.log10(total)))
+
+
+def evenly(total: int, count: int) -> np.ndarray:
+    """The places of so many draws, evenly spaced among all."""
+    return np.linspace(0, total - 1, count).astype(int)
+
+
+def standardised(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Z-scores along the last axis, and the SDs. Those of a constant are zero."""
+    sd = draws.std(axis=-1, keepdims=True)
+    return (draws - draws.mean(axis=-1, keepdims=True)) / np.where(sd > 0, sd, 1), sd[..., 0]
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Pearson's, along the last axis. Zero with a constant."""
+    return np.mean(standardised(x)[0] * standardised(y)[0], axis=-1)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cogfit.cores import in_parallel
-from cogfit.diagnostics import hdi
+from cogfit.engine.diagnostics import hdi
 
 if TYPE_CHECKING:
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 RESAMPLES = 100
 BLOCKS_PER_CHAIN = 25

@@ -4,11 +4,11 @@ from cogfit.data import Data
 from cogfit.engine.job import Job
 from cogfit.engine.mcmc import Run, sample
 from cogfit.engine.variational import ApproximateRun, fit_by_advi
-from cogfit.model import Model
+from cogfit.model import Model, check_model
 from cogfit.progress import Progress, progress_bar
-from cogfit.result import Fit
-from cogfit.settings import Method, check_model, pick_seed, share, whole
-from cogfit.tree import build_tree
+from cogfit.results.fit import Fit
+from cogfit.results.tree import build_tree
+from cogfit.settings import INTERVAL, Method, pick_seed, share, whole
 
 
 def fit(
@@ -19,7 +19,7 @@ def fit(
     seed: int | None = None,
     chains: int = 4,
     draws: int | None = None,
-    interval: float = 0.89,
+    interval: float = INTERVAL,
     mean_field: bool = False,
     steps: int | None = None,
     progress: bool | Progress = True,

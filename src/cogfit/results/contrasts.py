@@ -8,14 +8,14 @@ import jax
 import numpy as np
 import pandas as pd
 
-from cogfit.diagnostics import estimates
+from cogfit.engine.diagnostics import estimates
 from cogfit.engine.program import Program
-from cogfit.links import link_for
 from cogfit.model import Values
+from cogfit.model.links import link_for
 from cogfit.words import element_labels, number, spoken
 
 if TYPE_CHECKING:
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 MOST_SENTENCES = 8
 

@@ -9,7 +9,7 @@ from typing import Any
 from cogfit.data.formats import read_bytes
 from cogfit.errors import InputError
 from cogfit.families import Published
-from cogfit.family import Family
+from cogfit.model.family import Family
 
 
 def read_model[F: Family](

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import ChainMap, OrderedDict
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from cogfit.data import Data
     from cogfit.data.log import Finding
-    from cogfit.formulas import Design
+    from cogfit.model.formulas import Design
+    from cogfit.model.recruitment import Recruiter
     from cogfit.plots.style import Plot
-    from cogfit.recruitment import Recruiter
-    from cogfit.result import Fit
+    from cogfit.results.fit import Fit
 
 type Values = Mapping[str, Any]
 type Distributions = Mapping[str, Distribution]
@@ -173,13 +173,7 @@ class Model(ABC):
 
     def freeze(self, data: Data, prepared: Prepared) -> dict[str, Scale]:
         """The scaling, and all else that makes new participants comparable with these."""
-        from cogfit.formulas import freeze_levels
-
-        levels = {"cohort": prepared.participants["cohort"].unique().tolist()}
-        for design in prepared.designs.values():
-            levels |= design.levels
-        levels |= {getattr(self, "by", ""): prepared.by.labels} if prepared.by else {}
-        return dict(ChainMap(*map(freeze_levels, levels, levels.values()), dict(prepared.scaling)))
+        return dict(prepared.scaling)
 
     def admit(self, data: Data, scaling: Mapping[str, Scale]) -> tuple[Self, Data]:
         """The model and the data with which to score new participants. Refuses unlike data."""
@@ -271,6 +265,11 @@ class Model(ABC):
         """The labels of the runs of trials that stay together when trials are split in half."""
         return ()
 
+    @property
+    def memberships(self) -> Sequence[str]:
+        """The own quantities that say which latent group a participant is in."""
+        return ()
+
     def rivals(self) -> Mapping[str, Model]:
         """Itself and the models that it is usually set against, by name."""
         return {}
@@ -304,3 +303,9 @@ class Model(ABC):
     def _repr_html_(self) -> str:
         rows = [(name, "" if x in (None, (), {}) else str(x)) for name, x in asdict(self).items()]
         return html([str(self), pd.DataFrame(rows, columns=["setting", "value"])])
+
+
+def check_model(model: object) -> None:
+    """Refuse what is not a model."""
+    if not isinstance(model, Model):
+        raise InputError("The first argument must be a model, such as GCM().")

@@ -1,0 +1,1 @@
+"""A fit: how it is made, laid out, saved and opened."""
