@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 def _private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of compiled programs."""
     in_worker = "PYTEST_XDIST_WORKER" in os.environ  # Then the parent folder is this run's own.
-    os.environ["COGFIT_CACHE"] = str(
+    os.environ["COGFIT_CACHE"] = os.environ.get("COGFIT_TEST_CACHE") or str(
         tmp_path_factory.getbasetemp().parent / "cache"
         if in_worker
         else tmp_path_factory.mktemp("cache")

@@ -61,7 +61,7 @@ def test_a_flat_prior_is_not_taken_for_the_population():
 @pytest.mark.parametrize("offset", [None, ["level"]])
 def test_scores_are_those_of_linear_algebra(levels_fit, offset):
     table, _ = levels_study(6, 4, 0.4, seed=3, shift=2 * bool(offset))
-    scores = cogfit.score(levels_fit, table.assign(cohort="lab"), offset=offset, seed=1)
+    scores = cogfit.score(levels_fit, table, offset=offset, seed=1)
     mu, sd = (scores.norm.draws[name][:, None] for name in ("level_mean", "level_sd"))
     apart = table.groupby("participant")["y"].mean().to_numpy() - mu
     shrink, each = sd**2 / (sd**2 + 1 / 4), 1 / (sd**2 + 1 / 4)
@@ -167,3 +167,25 @@ def test_the_slope_is_covered_at_its_rate_and_regressing_on_draws_is_not():
     assert_probability([covered], 0.89)
     with pytest.raises(AssertionError, match="standard errors out"):
         assert_repeats_agree(naive, 6)
+
+
+def test_a_covariate_makes_neither_reliability_nor_a_relation_out_of_noise():
+    table, _ = levels_study(200, 8, 0, seed=4)
+    rng = np.random.default_rng(4)
+    age = rng.normal(size=200)
+    table = table.assign(age=age.repeat(8), y=table["y"] + 0.5 * age.repeat(8))
+    fit = cogfit.fit(Levels(formulas="level ~ age"), cogfit.read_trials(table), seed=1)
+    row = fit.table("reliability").iloc[0]
+    assert row["reliability"] < 0.3
+    assert_within_error(
+        row[["split_half", "test_retest"]].to_numpy(float), 0, np.array([2, 1]) / np.sqrt(200)
+    )
+    outside = pd.DataFrame({"participant": range(1, 201), "y": 10 * age + rng.normal(0, 3, 200)})
+    relation = cogfit.relate(fit, outside)
+    assert "adjusted for age" in str(relation)
+    assert_within_error(relation.summary()["correlation_of_means"], 0, 1 / np.sqrt(200))
+    assert 0.001 < relation.summary()["p_positive"].item() < 0.999
+    with pytest.raises(InputError, match="must be a code for missing"):
+        cogfit.relate(fit, outside.assign(y=outside["y"].mask(outside.index == 3, -999)))
+    with pytest.raises(InputError, match="SDs from the norm's mean"):
+        cogfit.score(fit, table.assign(age=100 + table["age"]))

@@ -15,7 +15,7 @@ from cogfit.model.recruitment import Losses
 PILOT = cogfit.read_trials(levels_study(8, 4, 1, seed=0)[0])
 
 
-@pytest.mark.parametrize("effect", [0, 0.2])
+@pytest.mark.parametrize("effect", [pytest.param(0, marks=pytest.mark.slow), 0.2])
 def test_power_width_and_reliability_are_those_of_theory(effect):
     truth = {"level_mean": effect, "level_sd": 0.5}
     options = {"participants": 40, "trials": 4, "replicates": 120, "seed": 1}
@@ -60,7 +60,7 @@ def test_the_command_plans_from_stated_values(run, tmp_path):
     (tmp_path / "m.toml").write_text('pooling = "complete"')
     start = ["plan", "gcm", "--stimuli", EXAMPLES / "simulated_stimuli.csv", "--model", "m.toml"]
     start += ["--participants", "4,30", "--trials", "18", "--replicates", 10, "--seed", 1]
-    status, said, _ = run(*start, "--value", "attention=0.8,0.2", "--out", "o")
+    status, said, _ = run(*start, "--value", "attention[size]=0.8", "--out", "o")
     assert (status, "first reaches 80%: 30 participants" in said) == (0, True)
     assert {"power_curves.png", "summary.csv", "assumed.csv"} <= {
         p.name for p in (tmp_path / "o").iterdir()

@@ -140,6 +140,7 @@ def in_the_order_of(long_run, fit):
     )
 
 
+@pytest.mark.slow
 def test_poli_by_advi_is_close_to_the_long_run(poli, long_run):
     fit = cogfit.fit(cogfit.Gaze.preset("poli2024"), poli, method="advi", seed=1)
     draws = in_the_order_of(long_run, fit)
@@ -264,6 +265,7 @@ def test_the_rocks_give_the_published_likelihoods_and_a_clean_default(shared):
     assert cogfit.fit(cogfit.GCM(), data, seed=1).verdict.trusted
 
 
+@pytest.mark.slow
 def test_kruschke_contaminants_and_the_default(kruschke, shared):
     assert cogfit.fit(cogfit.GCM(), kruschke, seed=1).verdict.trusted
     fit = cogfit.fit(cogfit.GCM.preset("contaminants"), kruschke, seed=1)

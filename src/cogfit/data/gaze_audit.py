@@ -9,13 +9,13 @@ import pandas as pd
 from cogfit.data import IDS, SIMULATED
 from cogfit.data.labels import changes, firsts, runs
 from cogfit.data.log import STOP, Log, named
+from cogfit.data.numbers import missing_codes, some_of
 from cogfit.data.people import by_person, cases, look_alikes
 from cogfit.data.sequences import MEASURES, OUTCOMES, SEQUENCE, each_cohort
 from cogfit.data.sheet import Sheet
 from cogfit.limits import LIMITS
 from cogfit.words import listed, number
 
-MISSING_CODES = (-1, -9, -99, -999, -9999, -99999, 999, 9999, 99999)
 SAME_UNITS = 8
 """The most that real cohorts' times are taken to differ by, as a ratio."""
 THOUSAND = (500, 2000)
@@ -108,7 +108,7 @@ def _trial_numbers(
             text = f"Cohort {cohort} counts trials from 0 and others from 1, so 1 is added to its."
             log.add("trial numbers", "put right", text, len(trial[cohorts[cohort]]))
 
-    most = min(10 + 3 * np.quantile(_some(trial), 0.95), LIMITS["trials in a sequence"])
+    most = min(10 + 3 * np.quantile(some_of(trial), 0.95), LIMITS["trials in a sequence"])
     problem = f"cannot be a trial's number in these sequences (0 to {most:,.0f}). Correct it."
     sheet.refuse((trial < 0) | (trial > most), "trial", problem, "impossible values")
     if gaps.any():
@@ -128,10 +128,10 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
     coded, far = np.zeros((2, len(times)), bool)
     for cohort, rows in cohorts.items():
         mine = times[rows]
-        coded[rows] = _codes(mine, name == "saccadic_latency")
+        coded[rows] = missing_codes(mine, signed=name == "saccadic_latency")
         if len(seen := mine[~np.isnan(mine) & ~coded[rows]]) < 2:
             continue
-        low, middle[cohort], high = np.quantile(_some(seen), [0.25, 0.5, 0.75])
+        low, middle[cohort], high = np.quantile(some_of(seen), [0.25, 0.5, 0.75])
         typical = max(abs(low), abs(high))
         far[rows] = ~coded[rows] & (np.abs(mine) > FAR * typical) & (typical > 0)
         # A latency's origin is arbitrary, so only its spread shows its units.
@@ -168,32 +168,6 @@ def _times(sheet: Sheet, name: str, cohorts: dict[str, slice], person: np.ndarra
     elif name == "saccadic_latency" and len(sizes) > 1:
         _origins(medians, sizes.mean(), log)
     return times
-
-
-def _some(values: np.ndarray) -> np.ndarray:
-    """Enough for their quantiles."""
-    return values[:: 1 + len(values) // 50_000]
-
-
-def _codes(values: np.ndarray, signed: bool) -> np.ndarray:
-    """Where a value is too common, or too far out, to be anything but a code for missing.
-
-    The suspects are the usual codes and, if real values are ``signed``, any that is not positive.
-    """
-    if not len(seen := values[~np.isnan(values)]):
-        return np.zeros(len(values), bool)
-    distinct, counts = np.unique(_some(seen), return_counts=True)
-    next_most = np.sort(np.append(counts, 0))[-2]
-    spike = distinct[counts >= max(FEW, 0.02 * counts.sum(), 3 * next_most)]
-    codes = [x for x in spike if x in MISSING_CODES or (signed and x <= 0)]
-    coded = np.isin(seen, MISSING_CODES)
-    if coded.any() and len(real := seen[~coded]):
-        low, high = np.quantile(_some(real), [0.25, 0.75])
-        for code, count in zip(*np.unique(seen[coded], return_counts=True), strict=True):
-            alone = len(real) > 2 * FEW and max(low - code, code - high) > 20 * (high - low)
-            if count >= max(1 if alone else 3, (np.abs(real - code) < (high - low) / 3).sum()):
-                codes.append(code)
-    return np.isin(values, codes)
 
 
 def _odd_infants(sheet: Sheet, name: str, person: np.ndarray, rows: slice, typical: float) -> None:

@@ -1,5 +1,6 @@
 """Numbers as spreadsheets and people write them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from cogfit.data.labels import NO_VALUE
 YES = ("true", "t", "yes", "y", "ja", "oui", "si", "sí", "wahr", "waar", "vrai", "verdadero")
 NO = ("false", "f", "no", "n", "nein", "nee", "non", "falsch", "onwaar", "faux", "falso")
 YES_NO = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
+LARGE_CODES = (-99, -999, -9999, -99999, 999, 9999, 99999)
+COMMON = 5
 PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?"
 SPACERS = "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 GROUPED = "[+-]?[1-9][0-9]{0,2}(%s[0-9]{3})+"
@@ -82,3 +85,31 @@ def _parse_words(words: pd.Series, decimal_commas: bool, yes_no: bool) -> Parsed
     with_comma = comma & (~point | (commas and not points))
     values = _floats(readings[0].mask(with_comma, readings[1]).where(point | comma))
     return Parsed(values, missing.to_numpy(), (either & np.logical_not(sure)).to_numpy())
+
+
+def some_of(values: np.ndarray) -> np.ndarray:
+    """Enough for their quantiles."""
+    return values[:: 1 + len(values) // 50_000]
+
+
+def missing_codes(
+    values: np.ndarray, usual: Sequence[int] = (-1, -9, *LARGE_CODES), signed: bool = False
+) -> np.ndarray:
+    """Where a value is too common, or too far out, to be anything but a code for missing.
+
+    The suspects are the ``usual`` codes and, if values are ``signed``, any that is not positive.
+    """
+    if not len(seen := values[~np.isnan(values)]):
+        return np.zeros(len(values), bool)
+    distinct, counts = np.unique(some_of(seen), return_counts=True)
+    next_most = np.sort(np.append(counts, 0))[-2]
+    spike = distinct[counts >= max(COMMON, 0.02 * counts.sum(), 3 * next_most)]
+    codes = [x for x in spike if x in usual or (signed and x <= 0)]
+    coded = np.isin(seen, usual)
+    if coded.any() and len(real := seen[~coded]):
+        low, high = np.quantile(some_of(real), [0.25, 0.75])
+        for code, count in zip(*np.unique(seen[coded], return_counts=True), strict=True):
+            alone = len(real) > 2 * COMMON and max(low - code, code - high) > 20 * (high - low)
+            if count >= max(1 if alone else 3, (np.abs(real - code) < (high - low) / 3).sum()):
+                codes.append(code)
+    return np.isin(values, codes)

@@ -66,7 +66,8 @@ class Recruiter:
         """A design, whose outcomes are any valid values. ``owner`` is of the pilot's rows."""
         rows, person, turn = repeated(owner, donors(owner, people, rng), trials)
         table = renamed(pilot.rows.iloc[rows], person).assign(trial=turn + 1.0)
-        table.loc[rng.random(len(table)) < losses.missing, [*self.model.observed]] = ""
+        lost = rng.random(len(table)) < losses.missing
+        table = table.assign(**{name: table[name].mask(lost) for name in self.model.observed})
         return Data(
             pilot.kind,
             {"trials": table[stayed(person, turn // 10, losses, rng)].reset_index(drop=True)},
@@ -80,14 +81,18 @@ class Recruiter:
         groups = np.array(["a", "b"]).repeat(IMAGINED // 2)
         table = {"cohort": "planned", "participant": np.arange(IMAGINED)}
         table |= {name: rng.normal(size=IMAGINED).round(3) for name in sorted(numbers)}
-        table |= {name: rng.permutation(groups) for name in sorted(factors)}
+        table |= {
+            name: groups[np.arange(IMAGINED) * 2**n % IMAGINED]
+            for n, name in enumerate(sorted(factors), "cohort" in factors | numbers)
+        }
         table |= {"cohort": groups} if "cohort" in factors | numbers else {}
         return pd.DataFrame(table).astype("str")
 
 
 def donors(owner: np.ndarray, people: int, rng: np.random.Generator) -> np.ndarray:
-    """For each new participant, the one of the pilot whom they take after. All serve in turn."""
-    return np.sort(np.resize(rng.permutation(np.unique(owner)), people))
+    """For each new participant, the one of the pilot whom they take after. Evenly spaced."""
+    pilot = np.unique(owner)
+    return pilot[((np.arange(people) + rng.random()) * len(pilot) / people).astype(int)]
 
 
 def repeated(owner: np.ndarray, chosen: np.ndarray, count: int) -> tuple[np.ndarray, ...]:

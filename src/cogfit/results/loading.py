@@ -54,7 +54,9 @@ def model_from(
     """The model that a file names, with its stored settings."""
     family = family or FAMILIES.get(name)
     if family is None or family.__name__ != name:
-        raise InputError(f"{path} is a fit of {name}. Pass that class as family=.")
+        raise InputError(
+            f"{path} is a fit of {name}. Pass that class as family= to load or load_norm."
+        )
     if issubclass(family, Published) and (variant := settings.pop("variant")):
         return family.preset(variant, **settings)
     return family(**settings)

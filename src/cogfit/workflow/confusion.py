@@ -51,7 +51,8 @@ class Confusion(Replicated):
         verdict = (
             "This design tells the models apart."
             if right["share"].min() >= ENOUGH
-            else f"Under {ENOUGH:.0%} is too little: do not choose a model on this design alone."
+            and (right["share"] - 2 * right["share_se"]).min() > 0.5
+            else f"That is not surely {ENOUGH:.0%}: do not choose a model on this design alone."
         )
         return [*self.opening(), *sentences, verdict]
 
@@ -123,6 +124,9 @@ def recover_models(
         raise InputError(
             "Only the GCM has a rival of its own. Give two or more fits to tell apart."
         )
+    first, *others = (study.data.rows.drop(columns="cohort") for study in studies.values())
+    if not all(first.equals(other) for other in others):
+        raise InputError("These are fits of different data. Fit each rival to the same.")
     names, truths = np.array([*studies]), [Truth(study, truth) for study in studies.values()]
     keys = [(maker, index) for maker in range(len(names)) for index in range(replicates)]
     task = _Contest(truths, [shapes_of_replicates(truth) for truth in truths])

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from cogfit.engine.diagnostics import evenly
 from cogfit.engine.generate import Parameters
 from cogfit.engine.pointwise import DRAWS, Pointwise
+from cogfit.engine.values import distributions
 from cogfit.results.tree import flat_draws, label_elements, without_levels
+from cogfit.words import base_name
 from cogfit.workflow.integration import mine
 
 if TYPE_CHECKING:
@@ -84,3 +87,19 @@ def _as_if_pooled(
         found.append(held := offers[(weights + rng.gumbel(size=offers.shape)).argmax(axis=0), rows])
     total = len(next(iter(flat.own.values())))
     return evenly(total, size)[found[BURN_IN:]]
+
+
+def covariates_of(model: Model, prepared: Prepared, name: str) -> np.ndarray:
+    """The terms of the formula that a quantity follows; for a derived one, of all formulas."""
+    designs = prepared.designs
+    if designs and base_name(name) in distributions(model, prepared).population:
+        designs = {key: x for key, x in designs.items() if key == base_name(name)}
+    return np.hstack(
+        [np.empty((len(prepared.participants), 0)), *(x.matrix for x in designs.values())]
+    )
+
+
+def beyond(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """What a constant and some terms leave unexplained of each row, whose columns are people."""
+    basis = orth(np.c_[np.ones(len(terms)), terms])
+    return values - values @ basis @ basis.T

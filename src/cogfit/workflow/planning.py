@@ -25,6 +25,7 @@ from cogfit.results.fit import Fit
 from cogfit.results.tree import without_levels
 from cogfit.settings import Method, between, one_of, share, whole
 from cogfit.words import base_name, number, spoken
+from cogfit.workflow.individuals import beyond, covariates_of
 from cogfit.workflow.refits import (
     MAX_REPLICATES,
     Replicated,
@@ -38,7 +39,7 @@ from cogfit.workflow.reliability import ENOUGH, trials_of
 from cogfit.workflow.runner import Checkpoint, Key, Record, Runner
 from cogfit.workflow.simulation import simulated, usual_shapes
 from cogfit.workflow.study import Study, as_draws
-from cogfit.workflow.truth import SOURCES, Truth
+from cogfit.workflow.truth import Truth, shared_truth
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -103,6 +104,8 @@ class _Simulate:
     interval: float
     scaling: Values
     owner: np.ndarray
+    names: Sequence[str]
+    """Of the participants' quantities."""
     shapes: Mapping[Key, Shapes]
 
     def identity(self) -> object:
@@ -137,18 +140,16 @@ class _Simulate:
         true_own, means, widths = (
             x[shared:].reshape(-1, key[0]) for x in (true, values.mean(axis=0), ends[1] - ends[0])
         )
-        level = pd.factorize(new.prepared.level)[0]
-        together = [
-            x - pd.DataFrame(x.T).groupby(level).transform("mean").T.to_numpy()
-            for x in (true_own, means)
-        ]
+        levels = pd.get_dummies(new.prepared.level).to_numpy(float)
+        terms = (np.c_[levels, covariates_of(new.model, new.prepared, name)] for name in self.names)
+        pairs = (beyond(np.array(pair), x) for *pair, x in zip(true_own, means, terms, strict=True))
         return {
             **facts,
             "truth": true[:shared],
             "lower": ends[0, :shared],
             "upper": ends[1, :shared],
             "width": widths.mean(axis=1),
-            "reliability": np.square(correlation(*together)),
+            "correlation": np.array([correlation(*pair) for pair in pairs]),
             "used": trials_of(prepared).sum() / key[0],
         }
 
@@ -207,7 +208,7 @@ def plan(
     losses = Losses(
         *(float(usual) if x is None else between(n, x, 0, 0.99) for n, x, usual in given)
     )
-    source, origin = _truth(pilot, truth)
+    source, origin = shared_truth(pilot, truth)
     labels = pilot.table(source(np.random.default_rng(0))).query("person <= 0")
     labels = without_levels(labels, pilot.prepared.by)
     nulls = _nulls(
@@ -216,7 +217,9 @@ def plan(
 
     scaling = model.freeze(pilot.data, pilot.prepared)
     owner = recruiter.owners(pilot.data, scaling)
-    task = _Simulate(source, losses, interval, scaling, owner, {})
+    task = _Simulate(
+        source, losses, interval, scaling, owner, [*labels.query("person == 0")["parameter"]], {}
+    )
     task = replace(task, shapes={size: task.shapes_at(size) for size in sizes})
     keys = [(*size, index) for size in sizes for index in range(replicates)]
     records, seed = runner.run(task, keys)
@@ -239,6 +242,7 @@ def plan(
         f"{losses.missing:.0%} of trials are missing, and {losses.dropout:.0%} of participants "
         f"leave after each {recruiter.round}. Seed {seed}."
     )
+    heading += " Each participant is in one level of by." * bool(pilot.prepared.by)
     tables = {"summary": summary, "assumed": assumed, "replicates": runs}
     return Plan(tables, heading, source.trusted, interval, list(model.scores))
 
@@ -248,40 +252,6 @@ def _counts(name: str, values: Any, least: int) -> list[int]:
         {whole(name, x, least, 10**7) for x in (values if np.ndim(values) else [values])}
     )
     return found or [whole(name, values, least, 10**7)]
-
-
-def _truth(pilot: Study, truth: str | Values | None) -> tuple[Truth, str]:
-    """Only its shared values are used, since every study has new participants."""
-    if isinstance(truth, str):
-        source = Truth(pilot, one_of("truth", truth, SOURCES))
-        return source, str(source)
-    if not isinstance(truth, Mapping | None):
-        raise InputError("truth must map names to values, as in {'curiosity_mean': 0.1}.")
-    priors, stated = distributions(pilot.model, pilot.prepared).priors, dict(truth or {})
-    named = {base_name(key) for key in stated}
-    if unknown := sorted(named - {*priors}):
-        raise InputError(
-            f"There is no shared parameter {unknown[0]}. There are {', '.join(priors)}."
-        )
-    typical = pilot.model.recruiter().typical(pilot.prepared).items() if not pilot.fit else ()
-    base = {n: np.broadcast_to(x, priors[n].shape()) for n, x in typical if n in priors}
-    if lacking := [] if pilot.fit else sorted({*priors} - {*base} - named):
-        raise InputError(f"Give a true value for {', '.join(lacking)} (--value, or truth=).")
-    # Elements that are not stated keep their values.
-    rest = pilot.table(Truth(pilot, base)(np.random.default_rng(0))).query("person < 0")
-    whole_names = {name for name in stated if "[" not in name}
-    rest = rest[rest["parameter"].map(base_name).isin(named - whole_names)]
-    values = {n: x for n, x in base.items() if n not in named} | dict(
-        rest[["parameter", "value"]].to_numpy()
-    )
-    spread = {
-        n: np.broadcast_to(x, priors[n].shape())
-        for n, x in stated.items()
-        if n in priors and np.ndim(x) == 0
-    }
-    origin = "the posterior means" if pilot.fit else "typical values"
-    given = f"the given {', '.join(sorted(named))}, and otherwise " if stated else ""
-    return Truth(pilot, values | stated | spread), given + origin
 
 
 def _nulls(names: pd.Series, effects: Any, usual: Mapping[str, float]) -> pd.Series:
@@ -312,7 +282,12 @@ def _at_one_size(records: Sequence[Record], labels: pd.DataFrame, nulls: pd.Seri
     shared = shared.assign(**with_error("width", upper - lower))
     own = pd.DataFrame(
         with_error("width", stacked(records, "width"))
-        | with_error("reliability", stacked(records, "reliability"))
+        | with_error("reliability", stacked(records, "correlation"))
+    )
+    # Squared after the mean is taken, since a small study's own squared correlation is too high.
+    r = own["reliability"].clip(lower=0)
+    own = own.assign(
+        reliability=r**2, reliability_se=own["reliability_se"] * (2 * r + own["reliability_se"])
     )
     table = pd.concat([shared, own], ignore_index=True)
     table.insert(0, "parameter", labels["parameter"].to_numpy())

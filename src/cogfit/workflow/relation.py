@@ -18,6 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from cogfit.data import IDS
 from cogfit.data.layout import PARTICIPANT, Columns, Layout, Names, as_list
+from cogfit.data.numbers import LARGE_CODES, missing_codes
 from cogfit.data.sources import Source, check_mapped, open_sheet
 from cogfit.engine.diagnostics import correlation, estimates, standardised
 from cogfit.errors import InputError
@@ -26,7 +27,7 @@ from cogfit.results.fit import Fit
 from cogfit.settings import one_of, share
 from cogfit.step import UNTRUSTED, StepResult
 from cogfit.words import listed, number, spoken
-from cogfit.workflow.individuals import quantities
+from cogfit.workflow.individuals import beyond, quantities
 from cogfit.workflow.scoring import Scores
 
 if TYPE_CHECKING:
@@ -107,16 +108,27 @@ def relate(
     ]
     wanted = wanted or [name for name in known if name in model.scores] or known
 
+    # The scores lean on these, so a measure that depends on them would seem related.
+    cohorts = pd.get_dummies(prepared.participants["cohort"]).to_numpy(float)
+    terms = np.hstack([cohorts, *(design.matrix for design in prepared.designs.values())])
+    held = [name for design in prepared.designs.values() for name in design.formula.columns]
+    if words := listed([*dict.fromkeys(["cohort"] * (cohorts.shape[1] > 1) + held)]):
+        notes.append(f"The measure and the scores are adjusted for {words}.")
+
     rows, points, rng = [], [], np.random.default_rng(0)
     for q in (q for q in every if q.name in wanted):
         seen = ~np.isnan(mine := y[q.people])
         if seen.sum() < LEAST_PEOPLE or not np.ptp(mine[seen]):
             continue
-        slope, rho = regress(q.draws[:, seen], mine[seen], rng)
+        given = terms[q.people[seen]]
+        if (lost := np.linalg.matrix_rank(given)) > seen.sum() - LEAST_PEOPLE + 1:
+            continue
+        draws, means, values = (beyond(x[..., seen], given) for x in (q.draws, q.means, mine))
+        slope, rho = regress(draws, values, rng, lost)
         (b, sd, lower, upper), (r, _, r_lower, r_upper) = estimates(
             np.c_[slope, rho], interval
         ).to_numpy()
-        naive = float(correlation(q.means[seen], mine[seen]))
+        naive = float(correlation(means, values))
         rows.append(
             (
                 q.name,
@@ -134,9 +146,11 @@ def relate(
             )
         )
         people = prepared.participants.iloc[q.people[seen]].reset_index(drop=True)
-        found = estimates(q.draws[:, seen], interval)
+        found = estimates(draws + q.means[seen].mean(), interval)
         points.append(
-            people.assign(parameter=q.name, level=q.level).join(found).assign(measure=mine[seen])
+            people.assign(parameter=q.name, level=q.level)
+            .join(found)
+            .assign(measure=values + mine[seen].mean())
         )
     if not rows:
         raise InputError(
@@ -168,6 +182,12 @@ def _read(
         sheet.fail(f"ids repeat between the cohorts, so add a column cohort, with {cohorts}.")
     table = pd.DataFrame({name: sheet.ids(name) for name in keys})
     table["value"] = sheet.numbers(measure, complete=False, yes_no=True)
+    way_out = "Leave such cells empty, or declare the code with --missing."
+    sheet.refuse(
+        missing_codes(table["value"].to_numpy(), LARGE_CODES),
+        measure,
+        f"must be a code for missing. {way_out}",
+    )
     differs = table.duplicated(keys) & ~table.duplicated()
     sheet.refuse(differs, measure, "is a second value for this participant. Give each one.")
     table = table.drop_duplicates()
@@ -185,19 +205,24 @@ def _read(
     return measure, values, notes
 
 
-def regress(draws: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Draws of the slope and the correlation, under flat priors on that and on the log SD."""
+def regress(
+    draws: np.ndarray, y: np.ndarray, rng: np.random.Generator, lost: int = 1
+) -> tuple[np.ndarray, ...]:
+    """Draws of the slope and the correlation, under flat priors on that and on the log SD.
+
+    ``lost`` is the degrees of freedom that an intercept and any adjustment have taken.
+    """
     z, spreads = standardised(draws)
     y, unit = standardised(y)
     order = np.flatnonzero(spreads)[np.argsort(spreads[spreads > 0])]
     strata = np.array_split(order, max(len(order) // DRAWS_PER_STRATUM, 1))
     moments = [(z[rows].mean(axis=0), z[rows].var(axis=0)) for rows in strata]
 
-    reach = 6 / np.sqrt(2 * len(y) - 8)
+    reach = 6 / np.sqrt(2 * (len(y) - lost) - 6) + np.log(len(y) / (len(y) - lost)) / 2
     edges = [np.linspace(-1, 1, GRID[0] + 1), np.linspace(-reach, reach, GRID[1] + 1)]
     for closer in (True, False):
         rho, log_sd = np.meshgrid(*((x[1:] + x[:-1]) / 2 for x in edges), indexing="ij")
-        heights = np.array([_log_density(rho, np.exp(log_sd), y, *pair) for pair in moments])
+        heights = np.array([_log_density(rho, np.exp(log_sd), y, *pair, lost) for pair in moments])
         if closer:
             profile = logsumexp(heights, axis=(0, 2))
             kept = np.flatnonzero(profile > profile.max() - NEGLIGIBLE)
@@ -212,7 +237,12 @@ def regress(draws: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple
 
 
 def _log_density(
-    rho: np.ndarray, sd: np.ndarray, y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    rho: np.ndarray,
+    sd: np.ndarray,
+    y: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    lost: int,
 ) -> np.ndarray:
     """Of the measures, with the intercept summed out, on a grid of the correlation by their SD."""
     rho, sd = rho[:, :1], sd[0]
@@ -221,5 +251,5 @@ def _log_density(
         weights @ np.array([1 + 0 * y, y, mean, y * y, y * mean, mean**2]).T
     ).T[..., None]
     squares = yy / sd**2 - 2 * rho * ym / sd + rho**2 * mm - (ys / sd - rho * means) ** 2 / total
-    volume = np.log(weights).sum(axis=1, keepdims=True) - np.log(total)
-    return (volume - squares) / 2 - (len(y) - 1) * np.log(sd)
+    volume = np.log(weights).mean(axis=1, keepdims=True) * (len(y) + 1 - lost) - np.log(total)
+    return (volume - squares) / 2 - (len(y) - lost) * np.log(sd)

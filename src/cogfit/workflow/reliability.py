@@ -17,7 +17,7 @@ from cogfit.model import Model, Prepared
 from cogfit.model.formulas import levels_of
 from cogfit.step import UNTRUSTED, StepResult
 from cogfit.words import spoken
-from cogfit.workflow.individuals import Quantity, quantities
+from cogfit.workflow.individuals import Quantity, beyond, covariates_of, quantities
 
 if TYPE_CHECKING:
     from cogfit.plots.style import Plot
@@ -42,6 +42,8 @@ class Reliability(StepResult):
     interval: float
     sessions: Sequence[str]
     """The two that test-retest compares, if there are two."""
+    adjusted: bool
+    """Whether there are formulas."""
     fit_trusted: bool
 
     def sentences(self, *, only_noisy: bool = False) -> list[str]:
@@ -49,7 +51,9 @@ class Reliability(StepResult):
         table = self._tables["summary"]
         rows = table[table["parameter"].isin(self.scores)] if self.scores else table
         rows = rows[rows["reliability"].round(2) < ENOUGH] if only_noisy else rows
-        return [_sentence(row) for _, row in rows.head(MOST_SENTENCES).iterrows()]
+        sentences = [_sentence(row) for _, row in rows.head(MOST_SENTENCES).iterrows()]
+        among = "Under a formula, reliability is among participants with the same covariates."
+        return sentences + [among] * bool(sentences and self.adjusted)
 
     def findings(self) -> list[str]:
         if not (sentences := self.sentences()):
@@ -113,26 +117,43 @@ def in_full(fit: Fit) -> Reliability:
     halves = _halves(fit.model, prepared, rng)
     means = np.array([quick_means(against, fit.model, half, fit.seed) for half in halves])
     both = np.all([trials_of(half) > 0 for half in halves], axis=0)
-    pairs = {"split_half": [means[:, q.row, q.people[both[q.people]]] for q in found]}
+    pairs = {
+        "split_half": [
+            _pair(fit.model, prepared, q, means[:, q.row], q.people[both[q.people]]) for q in found
+        ]
+    }
 
     rows = fit.data.rows
     labels = one_spelling(rows["session"]) if "session" in rows else pd.Series([""])
     sessions = [name for name in levels_of(labels) if name]
     if len(sessions) < 2:
         return _result(fit, found, pairs, ())
-    tables, across = [], prepared.by is not None and prepared.by.labels[0] in sessions
+    tables, parts = [], []
+    across = prepared.by is not None and prepared.by.labels[0] in sessions
     for session in sessions[:2]:
         data = fit.data.with_rows(rows[labels == session].reset_index(drop=True))
         model, part = admitted(against, data)
         keys = part.participants[IDS].assign(level="" if across else part.level)
-        values = quick_means(against, model, part, fit.seed).T
+        values = np.c_[quick_means(against, model, part, fit.seed).T, np.arange(len(keys))]
+        parts.append(part)
         tables.append(pd.DataFrame(values, pd.MultiIndex.from_frame(keys)))
     first, second = tables[0].align(tables[1], join="inner", axis=0)
     levels = first.index.get_level_values("level")
+    rows, both = first.iloc[:, -1].to_numpy(int), np.zeros((2, *tables[0].T.shape))
+    both[..., rows] = first.T, second.T
     pairs["test_retest"] = [
-        np.array([first[q.row], second[q.row]])[:, (levels == q.level) | across] for q in found
+        _pair(fit.model, parts[0], q, both[:, q.row], rows[(levels == q.level) | across])
+        for q in found
     ]
     return _result(fit, found, pairs, sessions[:2] if len(first) >= LEAST_PEOPLE else ())
+
+
+def _pair(
+    model: Model, prepared: Prepared, quantity: Quantity, estimates: np.ndarray, people: np.ndarray
+) -> np.ndarray:
+    """Two estimates for some people, less what covariates predict, on which both would agree."""
+    pair, terms = estimates[:, people], covariates_of(model, prepared, quantity.name)[people]
+    return beyond(pair, terms) if len(people) else pair
 
 
 def _quantities(fit: Fit) -> list[Quantity]:
@@ -182,10 +203,10 @@ def _result(
 ) -> Reliability:
     trials, rows = trials_of(fit.itemised), []
     for q in found:
-        centred = q.draws - q.draws.mean(axis=1, keepdims=True)
-        each = np.square(correlation(q.draws, q.means))
-        value = np.square(np.mean(centred @ q.means) / len(q.people)) / q.means.var()
-        value /= max(np.square(centred).mean(), 1e-300)
+        terms = covariates_of(fit.model, fit.itemised, q.name)[q.people]
+        draws, means = beyond(q.draws, terms), beyond(q.means, terms)
+        each = np.square(correlation(draws, means))
+        value = np.mean(draws * means) ** 2 / max(np.mean(draws**2) * np.mean(means**2), 1e-300)
         (lower,), (upper,) = hdi(np.sort(each)[None], fit.interval)
         # Spearman and Brown's formula, to two digits.
         needed = trials[q.people].mean() * ENOUGH / (1 - ENOUGH) * (1 - value) / max(value, NOTHING)
@@ -202,7 +223,14 @@ def _result(
         )
         table[[name, f"{name}_lower", f"{name}_upper"]] = ends
     scores = [name for name in fit.model.scores if name in table["parameter"].to_numpy()]
-    return Reliability({"summary": table}, scores, fit.interval, sessions, fit.verdict.trusted)
+    return Reliability(
+        {"summary": table},
+        scores,
+        fit.interval,
+        sessions,
+        bool(fit.itemised.designs),
+        fit.verdict.trusted,
+    )
 
 
 def _correlation(pair: np.ndarray, interval: float) -> np.ndarray:

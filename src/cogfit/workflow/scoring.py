@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,6 +39,9 @@ if TYPE_CHECKING:
 
 CHAINS = 2
 FIRST_DRAWS = 6 * STEPS
+NEW = " (new)"
+FAR = 5
+"""In the SDs of a covariate."""
 RANKS = ["percentile", "percentile_lower", "percentile_upper"]
 
 
@@ -104,9 +108,9 @@ def score(
         reference: A fit with partial pooling, its norm, or the path of either.
         data: From a reader; or a file or a data frame, for which a norm's own stimuli serve.
         cohort: The norm's cohort that they were measured like, if they are not named for it.
-        offset: The parameters in which a cohort that the norm does not know gets an offset. By
-            default those that the model has offsets for: the default gaze model's intercepts.
-            False takes such a cohort to be like the norm's on average.
+        offset: The parameters in which each cohort gets an offset of its own. By default, a cohort
+            that the norm does not know gets them in the default gaze model's intercepts. False
+            takes such a cohort to be like the norm's on average.
         interval: By default the fit's.
     """
     seed, notes = pick_seed(seed), []
@@ -125,13 +129,28 @@ def score(
             raise InputError(f"These data have {len(names)} cohorts, so give each its own name.")
         data = data.with_rows(data.rows.assign(cohort=cohort))
         names = [cohort]
-    model, prepared = admitted(against, data)
+    # Unnamed data frames are all cohort1, so that name says nothing of how they were measured.
+    fresh = [x for x in names if x not in known or re.fullmatch(r"cohort\d+", x) or offset]
+    fresh = [] if cohort is not None or not (offset or against.model.offsets) else fresh
+    marked = data.rows["cohort"].replace({name: name + NEW for name in fresh if name in known})
+    model, prepared = admitted(against, data.with_rows(data.rows.assign(cohort=marked)))
+    cohorts = prepared.participants["cohort"].str.removesuffix(NEW)
+    prepared = replace(prepared, participants=prepared.participants.assign(cohort=cohorts))
+    if model.offsets and (same := [name for name in names if name not in fresh]):
+        notes.append(f"Taken to be measured like the norm's cohort of that name: {listed(same)}.")
+    for design in prepared.designs.values():
+        for name, (_, z) in zip(design.formula.columns, design.frame.items(), strict=True):
+            if z.dtype == float and z.abs().median() > FAR:
+                raise InputError(
+                    f"Column {name} lies {z.abs().median():.0f} SDs from the norm's mean, where "
+                    "the norm says nothing. Check that it is in the norm's units."
+                )
     if against.stimuli is not None and not against.stimuli.equals(data.tables["stimuli"]):
         notes.append("These stimuli are not the norm's. Scores compare only if the units are.")
 
     population = distributions(model, prepared).population
-    moved, new = _moved(model, population, offset), [name for name in names if name not in known]
-    new = new if moved else []
+    moved = _moved(model, population, offset) if fresh else []
+    new = fresh if moved else []
     if new:
         notes.append(
             f"{listed(new)} is new to the norm, and gets its own offset in {', '.join(moved)}. "

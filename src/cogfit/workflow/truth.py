@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpyro.distributions.constraints import simplex
 
 from cogfit.data.layout import Layout
 from cogfit.data.sources import Source, open_sheet
@@ -15,6 +16,7 @@ from cogfit.engine.values import distributions, given_values
 from cogfit.errors import InputError
 from cogfit.model import Values
 from cogfit.results.tree import without_levels
+from cogfit.settings import one_of
 from cogfit.words import base_name
 from cogfit.workflow.study import Study, as_draws
 
@@ -120,3 +122,42 @@ def _read(study: Study, source: Source) -> Values:
                 f"the {len(people)} participants, with their cohort and id as in the data."
             )
     return values
+
+
+def shared_truth(pilot: Study, truth: str | Values | None) -> tuple[Truth, str]:
+    """For studies of new participants, from a pilot; and where it comes from, in words."""
+    if isinstance(truth, str):
+        source = Truth(pilot, one_of("truth", truth, SOURCES))
+        return source, str(source)
+    if not isinstance(truth, Mapping | None):
+        raise InputError("truth must map names to values, as in {'curiosity_mean': 0.1}.")
+    priors, stated = distributions(pilot.model, pilot.prepared).priors, dict(truth or {})
+    named = {base_name(key) for key in stated}
+    if unknown := sorted(named - {*priors}):
+        raise InputError(
+            f"There is no shared parameter {unknown[0]}. There are {', '.join(priors)}."
+        )
+    typical = pilot.model.recruiter().typical(pilot.prepared).items() if not pilot.fit else ()
+    base = {n: np.broadcast_to(x, priors[n].shape()) for n, x in typical if n in priors}
+    if lacking := [] if pilot.fit else sorted({*priors} - {*base} - named):
+        raise InputError(f"Give a true value for {', '.join(lacking)} (--value, or truth=).")
+    # Elements that are not stated keep their values.
+    rest = pilot.table(Truth(pilot, base)(np.random.default_rng(0))).query("person < 0")
+    whole_names = {name for name in stated if "[" not in name}
+    rest = rest[rest["parameter"].map(base_name).isin(named - whole_names)]
+    for name in named - whole_names:  # Or else, if they are parts of a whole, their proportions.
+        if priors[name].support is simplex and not priors[name].batch_shape:
+            mine, told = rest["parameter"].map(base_name) == name, rest["parameter"].map(stated)
+            left = (1 - told[mine].sum()) / max(rest["value"][mine & told.isna()].sum(), 1e-300)
+            rest.loc[mine, "value"] *= left
+    values = {n: x for n, x in base.items() if n not in named} | dict(
+        rest[["parameter", "value"]].to_numpy()
+    )
+    spread = {
+        n: np.broadcast_to(x, priors[n].shape())
+        for n, x in stated.items()
+        if n in priors and np.ndim(x) == 0
+    }
+    origin = "the posterior means" if pilot.fit else "typical values"
+    given = f"the given {', '.join(sorted(named))}, and otherwise " if stated else ""
+    return Truth(pilot, values | stated | spread), given + origin

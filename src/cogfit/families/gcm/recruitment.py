@@ -15,6 +15,7 @@ from cogfit.model import Prepared, Values
 from cogfit.model.recruitment import Losses, Recruiter, donors, renamed, repeated, stayed
 
 TYPICAL = {"sensitivity_sd": 0.5, "attention_sd": 0.8, "gamma": 1.0, "r": 1.5, "lapse": 0.05}
+TYPICAL |= {"guessing_rate": 0.1} | {f"{name}_sd": 0.3 for name in ("bias", "gamma", "r", "lapse")}
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class ChoiceRecruiter(Recruiter):
         stimuli = read_stimuli(open_sheet(design, STIMULI, "the stimuli"))
         if "participant" in stimuli:
             raise InputError("Stimuli for each participant need their responses too. Give a fit.")
-        people = self.covariates(np.random.default_rng(0))
+        people = self.covariates(rng := np.random.default_rng(0))
         if keys := design_columns(stimuli):
-            people["condition"] = np.resize(stimuli["condition"].unique(), len(people))
+            people["condition"] = rng.permutation(
+                np.resize(stimuli["condition"].unique(), len(people))
+            )
         asked = people.merge(stimuli[[*keys, "stimulus"]], "inner" if keys else "cross")
         return Data(
             "choices",
@@ -46,6 +49,7 @@ class ChoiceRecruiter(Recruiter):
             n: np.asarray(p.prior.mean) for n, p in parameters.items() if p.prior.event_shape
         }
         values = middles | TYPICAL
+        values = {n: x for n, x in values.items() if n != "attention" or self.model.groups == 1}
         own = self.model.varying(prepared.constants)
         return {f"{n}_mean" if n in own else n: x for n, x in values.items()} | dict(
             super().typical(prepared)
@@ -53,7 +57,10 @@ class ChoiceRecruiter(Recruiter):
 
     def nulls(self, prepared: Prepared) -> Mapping[str, float]:
         equal = 1 / len(prepared.axes["attention"].labels)
-        return super().nulls(prepared) or dict.fromkeys(("attention", "attention_mean"), equal)
+        names = (
+            ("attention", "attention_mean") if self.model.groups == 1 else ()
+        )  # Groups are sorted.
+        return super().nulls(prepared) or dict.fromkeys(names, equal)
 
     def losses(self, pilot: Data) -> Losses:
         return Losses(1 - answered(pilot)["count"].sum() / pilot.rows["count"].sum(), 0.0)
