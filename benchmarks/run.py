@@ -20,20 +20,24 @@ REPEATS = 3
 GAZE = ["poli2024/nostd.csv", "poli2024/smiley.csv"]
 GCM = ["kruschke1993/responses.csv", "kruschke1993/stimuli.csv"]
 JAGS = {"JAGS": "gcm_jags.py"}
+STAN = {"Stan": "any_stan.py"}
 OWN = {"PyMC with nutpie": "own_pymc.py", "NumPyro": "own_numpyro.py"}
 CASES = {
-    "poli2024": (GAZE, {"PyMC with nutpie": "gaze_pymc.py", "NumPyro": "gaze_numpyro.py"}),
-    "default-gaze": (GAZE, OWN),
+    "poli2024": (GAZE, {"PyMC with nutpie": "gaze_pymc.py", "NumPyro": "gaze_numpyro.py"} | STAN),
+    "default-gaze": (GAZE, OWN | STAN),
     "rocks": (["rocks/responses.csv", "rocks/stimuli.csv"], OWN),
     "contaminants": (GCM, JAGS),
-    "individual": (GCM, JAGS),
-    "two-groups": (GCM, JAGS),
+    "individual": (GCM, JAGS | STAN),
+    "two-groups": (GCM, JAGS | STAN),
 }
 
 
 def install_peers() -> None:
     if not shutil.which("jags"):
         sys.exit("JAGS is needed. On Debian: apt-get install jags")
+    if not (stan := HERE.parent / ".stan").exists():
+        install = ["micromamba", "create", "-y", "-p", stan, "-c", "conda-forge", "cmdstan"]
+        subprocess.run(install, check=True)
     if not PEERS.exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
     requirements = HERE / "peers" / "requirements.txt"
@@ -77,9 +81,11 @@ def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
         for tool, script in {"cogfit": "ours.py", **peers}.items():
             files = [data / name for name in names]
             # A first fit warms up, unless a peer is to fit only once.
-            seeds = range(repeats == 1 and tool != "cogfit", repeats + 1)
-            _, seconds, draws = run_fits(script, model, files, seeds, scratch)
-            seconds, sizes = seconds[-repeats:], [smallest_ess(fit) for fit in draws[-repeats:]]
+            count = REPEATS if tool == "cogfit" else repeats
+            _, seconds, draws = run_fits(
+                script, model, files, range(count == 1, count + 1), scratch
+            )
+            seconds, sizes = seconds[-count:], [smallest_ess(fit) for fit in draws[-count:]]
             each = np.divide(sizes, seconds)
             if tool == "cogfit":
                 our_rate, ours, versus = median(each), draws[-1], ["", ""]
@@ -111,7 +117,6 @@ def whole_processes(data: Path, scratch: Path) -> None:
     seeds = range(1, REPEATS + 1)
     runs = {tool: [peer(tool, seeds[0])] for tool in peers}
     fastest = min(runs, key=runs.__getitem__)
-    runs[fastest] += [peer(fastest, seed) for seed in seeds[1:]]
     runs["cogfit"] = [ours(scratch, seed) for seed in seeds]
     runs["cogfit, cold"] = [ours(scratch / "empty", seeds[0])]
     heading("Whole process", "Seconds", "Share of the fastest peer's", "ESS", "Peak MB")
@@ -124,7 +129,7 @@ def whole_processes(data: Path, scratch: Path) -> None:
 def arguments(description: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--repeats", type=int, default=REPEATS, help="timed fits for each rate")
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="timed fits for each peer")
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data")
     args = parser.parse_args()
     if not args.data.is_dir():
