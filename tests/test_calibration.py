@@ -21,6 +21,7 @@ from cogfit.workflow.calibration import RANKS, cumulative_counts, judge_ranks
 DESIGN = cogfit.read_trials(levels_study(8, 4, 1, seed=0)[0])
 
 
+@pytest.mark.slow
 def test_a_sound_sampler_passes():
     result = cogfit.calibrate(Levels(), DESIGN, replicates=100, seed=1)
     assert result.passed, result
@@ -107,6 +108,7 @@ def test_the_built_in_models_pass(model, replicates, gaze, choices):
     assert all(plot(result).axes for plot in result.figures())
 
 
+@pytest.mark.slow
 def test_the_confusion_matrix_tells_rivals_apart_only_if_they_differ(pooled_fit, run):
     pooled_fit.save("fit.nc")
     status, said, _ = run(

@@ -160,6 +160,7 @@ def test_labels_stay_text_in_spreadsheets_and_terminals(run, tmp_path):
     assert {*ids.values()} < set(cogfit.load("out").participants()["participant"])
 
 
+@pytest.mark.slow
 def test_the_demo_fits_both_families_and_keeps_earlier_results(run, tmp_path):
     (tmp_path / "cogfit-demo").mkdir()
     status, said, _ = run("demo")

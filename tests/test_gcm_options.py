@@ -162,6 +162,7 @@ def test_every_free_parameter_and_a_formula_are_recovered():
     assert "The contrast in sensitivity, sex: m less F" in str(fit)
 
 
+@pytest.mark.slow
 def test_by_gives_the_fits_of_each_level_alone(choices, tmp_path):
     responses = choices.tables["responses"]
     responses = responses.assign(task=np.where(responses["participant"].astype(int) % 2, "a", "b"))

@@ -169,6 +169,7 @@ def test_the_slope_is_covered_at_its_rate_and_regressing_on_draws_is_not():
         assert_repeats_agree(naive, 6)
 
 
+@pytest.mark.slow
 def test_a_covariate_makes_neither_reliability_nor_a_relation_out_of_noise():
     table, _ = levels_study(200, 8, 0, seed=4)
     rng = np.random.default_rng(4)

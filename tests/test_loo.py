@@ -170,6 +170,7 @@ def test_people_who_differ_are_better_predicted_apart(gcm_fit, pooled_fit, leave
         assert "each predicts better than one" in str(comparison)
 
 
+@pytest.mark.slow
 def test_infants_who_differ_beat_complete_pooling(gaze_fit):
     pooled = cogfit.fit(cogfit.Gaze.preset("poli2024-pooled"), gaze_fit.data, seed=1)
     assert pooled.participants().empty

@@ -56,12 +56,15 @@ def test_new_participants_keep_their_donors_stimuli():
     assert_repeats_agree(new.groupby("participant")["count"].sum(), 1 + 62 * 0.9)
 
 
+@pytest.mark.slow
 def test_the_command_plans_from_stated_values(run, tmp_path):
     (tmp_path / "m.toml").write_text('pooling = "complete"')
     start = ["plan", "gcm", "--stimuli", EXAMPLES / "simulated_stimuli.csv", "--model", "m.toml"]
     start += ["--participants", "4,30", "--trials", "18", "--replicates", 10, "--seed", 1]
     status, said, _ = run(*start, "--value", "attention[size]=0.8", "--out", "o")
-    assert (status, "first reaches 80%: 30 participants" in said) == (0, True)
+    assert (status, "(0.2) from 0.5 first reaches 80%" in said) == (0, True)
+    widths = pd.read_csv("o/summary.csv").groupby("participants")["width"].mean()
+    assert widths[30] < widths[4] / 2
     assert {"power_curves.png", "summary.csv", "assumed.csv"} <= {
         p.name for p in (tmp_path / "o").iterdir()
     }

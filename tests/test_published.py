@@ -222,6 +222,7 @@ def choices_in(shared, name):
     return cogfit.read_choices(folder / "responses.csv", folder / "stimuli.csv")
 
 
+@pytest.mark.slow
 def test_nosofsky_gives_the_published_estimates(shared):
     data = choices_in(shared, "nosofsky1989")
     options = {"metric": "euclidean", "similarity": "gaussian", "free": "bias", "by": "condition"}
@@ -278,6 +279,7 @@ def test_kruschke_contaminants_and_the_default(kruschke, shared):
     assert "low for 8, high for 27, guessing for 5" in str(fit)
 
 
+@pytest.mark.slow
 def test_the_default_gaze_model_mends_the_five_faults(poli):
     fit = cogfit.fit(cogfit.Gaze(), poli, seed=1)
     assert fit.verdict.trusted

@@ -19,7 +19,8 @@ def coverage(recovery):
     return inside.groupby([rows["replicate"], rows["parameter"]]).mean().unstack()
 
 
-@pytest.mark.parametrize("name", ["gcm_fit", pytest.param("gaze_fit", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gcm_fit", "gaze_fit"])
 def test_intervals_cover_a_truth_from_the_prior_and_are_far_narrower(name, request):
     recovery = cogfit.recover(request.getfixturevalue(name), truth="prior", replicates=30, seed=1)
     summary, covered = recovery.summary().dropna(subset="coverage"), coverage(recovery)
