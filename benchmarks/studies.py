@@ -16,6 +16,7 @@ import cogfit
 from cogfit.workflow import refits
 
 REPLICATES = 1000
+DRAWS_PER_EFFECTIVE = 2.5
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -49,10 +50,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         _, times, draws = run_fits("own_pymc.py", "default-gaze", files, range(2), Path(scratch))
     theirs, ess = median(times), median(map(smallest_ess, draws))
-    brief, refits.STANDARD = (
-        refits.STANDARD,
-        refits.STANDARD._replace(ess=ess, first_draws=int(2.2 * ess)),
-    )
+    brief = refits.STANDARD
+    refits.STANDARD = brief._replace(first_draws=int(DRAWS_PER_EFFECTIVE * ess))
     cogfit.recover(fit, replicates=2, seed=0)
     start = time.perf_counter()
     runs = cogfit.recover(fit, replicates=40, seed=1).table("replicates")

@@ -196,6 +196,7 @@ def test_sequences_without_locations_borrow_their_measures():
     assert len(known) == len(longer.query("trial < 16"))
 
 
+@pytest.mark.slow
 def test_the_default_is_reported_and_checked(default_fit, tmp_path):
     page = cogfit.report(default_fit, tmp_path)[0].read_text()
     assert "Effects in the data&#39;s units" in page

@@ -44,6 +44,7 @@ def test_each_kind_of_reliability_is_what_theory_says(levels_fit):
     assert "too noisy to rank individuals. About" in str(levels_fit)
 
 
+@pytest.mark.slow
 def test_a_flat_prior_is_not_taken_for_the_population():
     table, truth = levels_study(200, 8, 0.25, seed=2)
     fit = cogfit.fit(

@@ -116,6 +116,7 @@ def test_replicates_that_give_no_draws_are_counted_and_shown(gcm_fit, monkeypatc
     assert not result.trusted
 
 
+@pytest.mark.slow
 def test_refits_compile_nothing_new_though_look_aways_change_their_size(gaze, compiles):
     fit = cogfit.fit(cogfit.Gaze(outcomes="look_away"), gaze, seed=1)
     cogfit.recover(fit, replicates=1, seed=1)
