@@ -7,6 +7,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+NOT_TRUSTED = 3
+"""How cogfit exits when it has done all the work, but doubts the result."""
+
 
 class Process(NamedTuple):
     seconds: float
@@ -28,7 +31,7 @@ def measure(command: list[object], caches: Path) -> Process:
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL) as p:
         _, status, usage = os.wait4(p.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, NOT_TRUSTED):
         sys.exit(f"Failed: {' '.join(map(str, command))}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Process(time.perf_counter() - start, usage.ru_maxrss * unit / 1e6)

@@ -21,16 +21,18 @@ def keep_to_this_thread() -> None:
     _thread.working = True
 
 
-def pool() -> ThreadPoolExecutor:
-    """A thread for each core. JAX and NumPy release the interpreter's lock while they work."""
-    return ThreadPoolExecutor(available_cores(), initializer=keep_to_this_thread)
+def pool(size: int | None = None) -> ThreadPoolExecutor:
+    """By default a thread for each core. JAX and NumPy release the lock while they work."""
+    return ThreadPoolExecutor(size or available_cores(), initializer=keep_to_this_thread)
 
 
-def in_parallel[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+def in_parallel[A, B](
+    function: Callable[[A], B], items: Iterable[A], size: int | None = None
+) -> list[B]:
     """Map over a ``pool``, unless this is one of its threads."""
     if hasattr(_thread, "working"):
         return list(map(function, items))
-    with pool() as threads:
+    with pool(size) as threads:
         return list(threads.map(function, items))
 
 

@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from cogfit.engine.batching import Batched
 from cogfit.engine.frame import Frame, by_block, log_terms
 from cogfit.engine.jumps import Jumps, jump
-from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model
 
@@ -53,7 +53,7 @@ class Stats(NamedTuple):
     reached_max_treedepth: Any
 
 
-@Program
+@Batched
 def advance(
     model: Model,
     problem: Problem,

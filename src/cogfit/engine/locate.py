@@ -275,7 +275,8 @@ def _improve(
     gradient = np.where(sound[:, None], middle[:, :size], 0)
 
     # In the old normal's coordinates, where a wild probe can be kept from doing lasting harm.
-    whitened = _clip(-root.mT @ slopes[:, :size] @ root, *WIDTH_CHANGE)
+    # An upward curve counts by its size, lest the next probes lie far outside a sharp posterior.
+    whitened = _clip(-root.mT @ slopes[:, :size] @ root, *WIDTH_CHANGE, mirror=True)
     inverse = np.linalg.solve(root, widest)
     whitened[~sound] = np.eye(size) / FIRST_WIDTH**2
     new_root = widest @ _root(_clip(inverse.mT @ whitened @ inverse, 1, MAX_PRECISION))
@@ -317,11 +318,13 @@ def independent(centre: np.ndarray, sd: np.ndarray) -> Normals:
     return Normals(centre, _diagonal(sd), np.zeros_like(centre))
 
 
-def _clip(matrices: np.ndarray, least: float, most: float) -> np.ndarray:
+def _clip(matrices: np.ndarray, least: float, most: float, mirror: bool = False) -> np.ndarray:
     """The nearest symmetric matrices with eigenvalues in a range, and not too far apart."""
     levels, axes = np.linalg.eigh((matrices + matrices.mT) / 2)
-    levels = np.clip(levels, least, most)
-    return (axes * np.fmax(levels, levels[:, -1:] * 1e-12)[:, None]) @ axes.mT
+    levels = np.clip(np.abs(levels) if mirror else levels, least, most)
+    return (
+        axes * np.fmax(levels, levels.max(axis=1, keepdims=True, initial=0) * 1e-12)[:, None]
+    ) @ axes.mT
 
 
 def _root(precision: np.ndarray) -> np.ndarray:

@@ -11,9 +11,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from cogfit.engine.density import each, localised, one_person, worked_out
+from cogfit.engine.density import localised, one_person, worked_out
 from cogfit.engine.parameters import normal_form, unconstrain
 from cogfit.engine.program import Program
+from cogfit.engine.sums import each
 from cogfit.engine.tiles import cast, filled_trials, padded
 from cogfit.model import Model, Prepared, Values
 

@@ -41,9 +41,7 @@ class Program:
 
     def __call__(self, model: Model, *arrays: Any, **settings: Hashable) -> Any:
         """Run it, and return NumPy arrays."""
-        leaves, structure = jax.tree.flatten(arrays)
-        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        key = (type(model), model.signature, repr(settings), structure, shapes)
+        key = call_key(model, arrays, settings)
         with jax.enable_x64(True):
             with self._lock:
                 if key not in self._ready:
@@ -60,6 +58,13 @@ class Program:
         if path:
             _store(path, compiled)
         return compiled
+
+
+def call_key(model: Model, arrays: tuple[Any, ...], settings: dict[str, Hashable]) -> Hashable:
+    """Calls with the same key share compiled code."""
+    leaves, structure = jax.tree.flatten(arrays)
+    shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    return type(model), model.signature, repr(settings), structure, shapes
 
 
 def on_device[T](arrays: T) -> T:

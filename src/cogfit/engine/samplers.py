@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cogfit.cores import in_parallel
+from cogfit.engine.batching import threads
 from cogfit.engine.frame import Frame, by_block, evaluate, log_densities
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.jumps import jumps_between
@@ -72,7 +73,7 @@ class Sampler(ABC):
     def _rounds[T](self, stage: str, count: int, batch: Callable[[int], T]) -> Iterator[list[T]]:
         for done in range(count):
             self.job.progress(stage, done, count)
-            yield in_parallel(batch, range(self.job.chains))
+            yield in_parallel(batch, range(self.job.chains), threads())
 
 
 class FrameSampler(Sampler):

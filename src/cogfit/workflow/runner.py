@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cogfit import cores, files
+from cogfit.engine.batching import threads
 from cogfit.errors import InputError
 from cogfit.progress import Progress, progress_bar
 from cogfit.settings import pick_seed
@@ -126,7 +127,7 @@ def _replicate(task: Task, seed: int, key: Key) -> tuple[Key, Record]:
 
 
 def _locally(task: Task, seed: int, keys: Sequence[Key]) -> Iterator[tuple[Key, Record]]:
-    pool = cores.pool()
+    pool = cores.pool(threads())
     try:
         for future in as_completed([pool.submit(_replicate, task, seed, key) for key in keys]):
             yield future.result()

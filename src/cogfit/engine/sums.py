@@ -1,0 +1,138 @@
+"""Add up the log likelihood of each participant's trials, tile by tile."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from cogfit.engine.batching import accelerated
+from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast
+from cogfit.model import Model, Values
+
+STRIP = 512
+"""Tiles whose intermediate values fit in a processor's cache."""
+MANY_TILES = 4 * STRIP
+"""From here on, padded widths are multiples of a strip."""
+
+
+def each[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """Map a function over the last axis, which is the participant or the tile."""
+    return jax.vmap(function, in_axes=-1, out_axes=-1)
+
+
+def sum_trials(model: Model, problem: Problem, shared: Values, personal: Values) -> jax.Array:
+    """Each participant's sum. Above the tile it is in float64.
+
+    A shared value is rounded alike in every trial, so that error grows as fast as the data. For
+    large data, then, only the gradient is in float32: it steers, and the value decides.
+    """
+    rough = _sums(model, problem, problem.precision.dtype, shared, personal)
+    if not shared or problem.precision.dtype == "float64" or not any(map(_many, problem.tiles)):
+        return rough
+    exact = _sums(model, problem, jnp.float64, *jax.lax.stop_gradient((shared, personal)))
+    return _with_slope_of(rough, exact)
+
+
+@jax.custom_jvp
+def _with_slope_of(rough: jax.Array, exact: jax.Array) -> jax.Array:
+    return exact
+
+
+_with_slope_of.defjvps(lambda slope, *_: slope, None)
+
+
+def _many(tiles: Tiles) -> bool:
+    return tiles.owner is not None and len(tiles.owner) >= MANY_TILES
+
+
+def _sums(
+    model: Model, problem: Problem, dtype: Any, shared: Values, personal: Values
+) -> jax.Array:
+    values = problem.constants, shared, personal
+    constants, shared, personal = jax.tree.map(partial(cast, dtype=dtype), values)
+    # Without the barrier, XLA works each participant's values out again for each of their tiles.
+    personal = jax.tree.map(jax.lax.optimization_barrier, personal)
+    total = jnp.zeros(problem.real.shape)
+    for tiles in problem.tiles:
+        if tiles.owner is None:
+            total += _learner_sums(model, tiles, constants, shared, personal)
+        else:
+            at: dict[str, Any] = {
+                "indices_are_sorted": True,
+                "mode": "promise_in_bounds",
+                "wrap_negative_indices": False,
+            }
+            per_tile = {name: x.at[..., tiles.owner].get(**at) for name, x in personal.items()}
+            sums = _strip_sums if _many(tiles) and not accelerated() else _tile_sums
+            found = sums(model, tiles, constants, shared, per_tile)
+            total = total.at[tiles.owner].add(found.astype(float), **at)
+    return total
+
+
+def _strip_sums(
+    model: Model, tiles: Tiles, constants: Values, shared: Values, per_tile: Values
+) -> jax.Array:
+    """A strip at a time. Its gradient is taken while it is in the cache, and nothing is kept."""
+
+    @partial(jax.checkpoint, prevent_cse=False)
+    def one(strip: tuple[jax.Array, Values]) -> jax.Array:
+        start, mine = strip
+        some = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, STRIP, -1), tiles)
+        return _tile_sums(model, some, constants, shared, mine)
+
+    strips = {
+        name: jnp.moveaxis(x.reshape(*x.shape[:-1], len(tiles.owner) // STRIP, STRIP), -2, 0)
+        for name, x in per_tile.items()
+    }
+    return jax.lax.map(one, (jnp.arange(0, len(tiles.owner), STRIP), strips)).ravel()
+
+
+def _trial_term(model: Model, given: Values, trial: Values, counted: Values) -> Any:
+    outcomes = model.observe(given, trial)
+    return sum(
+        jnp.where(counts, outcomes[name].log_prob(trial[name]).sum(), 0)
+        for name, counts in counted.items()
+    )
+
+
+def _tile_sums(
+    model: Model, tiles: Tiles, constants: Values, shared: Values, per_tile: Values
+) -> jax.Array:
+    height, width = next(iter(tiles.counted.values())).shape
+    wide = {name: jnp.broadcast_to(x[..., None], (*x.shape, width)) for name, x in shared.items()}
+    per_cell = {name: _repeat_rows(height, x) for name, x in {**wide, **per_tile}.items()}
+    term = each(lambda mine, *trial: _trial_term(model, {**constants, **mine}, *trial))
+    return _sum_rows(jax.vmap(term)(per_cell, tiles.trials, tiles.counted))
+
+
+def _sum_rows(x: jax.Array) -> jax.Array:
+    """Written out, a short sum fuses with the work before it, which a reduction does not."""
+    return sum(jnp.unstack(x)[1:], x[0]) if len(x) <= TILE_HEIGHT else x.sum(axis=0)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _repeat_rows(height: int, x: jax.Array) -> jax.Array:
+    """A broadcast whose gradient is ``_sum_rows``."""
+    return jnp.broadcast_to(x, (height, *x.shape))
+
+
+_repeat_rows.defvjp(
+    lambda height, x: (_repeat_rows(height, x), None), lambda _h, _, rows: (_sum_rows(rows),)
+)
+
+
+def _learner_sums(
+    model: Model, tiles: Tiles, constants: Values, shared: Values, personal: Values
+) -> jax.Array:
+    def sequence(mine: Values, *rows: Values) -> jax.Array:
+        given = {**constants, **shared, **mine}
+
+        def step(state: Values, row: tuple[Values, ...]) -> tuple[Values, jax.Array]:
+            now = {**given, **state}
+            return model.learn(now, row[0]), _trial_term(model, now, *row)
+
+        return jax.lax.scan(step, model.start(given), rows)[1].sum()
+
+    return each(sequence)(personal, tiles.trials, tiles.counted)

@@ -1,0 +1,121 @@
+"""What the engine does differently for large data, and on an accelerator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from monte_carlo import assert_moments
+from scipy import stats
+from targets import Regression, Toy, toy_data
+
+import cogfit
+from cogfit.engine import batching, kernels, locate, sums
+from cogfit.engine.frame import Frame, evaluate
+from cogfit.engine.job import Job
+
+
+@dataclass(frozen=True)
+class Noisy(Toy):
+    dtype = np.float32
+
+    def shared(self, given):
+        return {"log_noise": dist.Normal(5, 1), "log_sd": dist.Normal(0, 2)}
+
+    def population(self, given):
+        return {"level": dist.Normal(0, np.e ** given["log_sd"])}
+
+    def observe(self, given, trial):
+        return {"y": dist.Normal(given["level"], np.e ** given["log_noise"])}
+
+
+@pytest.fixture(scope="module")
+def large():
+    rng = np.random.default_rng(0)
+    y = (rng.normal(0, 100, (3000, 1)) + rng.normal(0, 300, (3000, 70))).round()
+    y[np.arange(70) >= rng.integers(1, 71, (3000, 1))] = np.nan
+    return y, Job.begin(Noisy(), Noisy().prepare(toy_data(y)), 1, 1)
+
+
+def test_large_data_have_a_density_in_double_precision_and_its_gradient(large):
+    y, job = large
+    assert len(job.problem.tiles[0].owner) > sums.MANY_TILES
+    u = np.random.default_rng(1).normal(0, 100, len(job.problem.real))
+    g, level = np.array([5.7123, 4.6]), u[: len(y), None]
+    frame = Frame.identity(g, u[None])
+    _, own, gradient = evaluate(job.model, job.problem, frame, np.append(g, u))
+
+    noise, sd = np.exp(g)
+    terms = np.nansum(stats.norm.logpdf(y, level, noise), axis=1)
+    terms += stats.norm.logpdf(level[:, 0], 0, sd)
+    np.testing.assert_allclose(own[: len(y)], terms, rtol=1e-12)
+    z = (y - level) / noise
+    slopes = np.nansum(z, axis=1) / noise - level[:, 0] / sd**2
+    np.testing.assert_allclose(gradient[2 : 2 + len(y)], slopes, atol=1e-6)
+    assert gradient[0] == pytest.approx(np.nansum(z * z - 1) - (g[0] - 5), rel=1e-4)
+
+
+def test_locating_finds_its_way_from_an_sd_that_is_far_too_small(large, monkeypatch):
+    """There the marginal curves upwards, and steeply, since the data are large."""
+    y, job = large
+    monkeypatch.setattr(locate, "MAX_ROUNDS", 15)
+    start = np.array([5.0, 2.5]), np.zeros((len(job.problem.real), 1))
+    with np.errstate(all="ignore"):
+        found = locate.refine(job.model, job.problem, *start).shared
+    assert np.abs(found.standardise(np.log([[300, 100]]))).max() < 4
+    assert found.root[0, 0, 0] == pytest.approx((2 * np.isfinite(y).sum()) ** -0.5, rel=0.1)
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """Acts as on an accelerator, and gives the number of different calls in each batch."""
+    monkeypatch.setattr(batching, "accelerated", lambda: True)
+    monkeypatch.setattr(batching, "MOST_LANES", 4)
+    monkeypatch.setattr(batching, "GATHER_SECONDS", 0.02)
+    together, sizes = kernels.advance.together, []
+
+    def counted(model, calls, **settings):
+        sizes.append(len({id(call) for call in calls}))
+        return together(model, calls, **settings)
+
+    monkeypatch.setattr(kernels.advance, "together", counted)
+    return sizes
+
+
+def regression():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6, 8))
+    return toy_data(100 * x + rng.normal(size=x.shape), x=x, age=rng.normal(size=(6, 1)))
+
+
+def test_batched_chains_are_right_and_do_not_depend_on_their_company(batches, monkeypatch):
+    data = regression()
+    together = cogfit.fit(Regression(), data, seed=1).tree["posterior"]["slope"]
+    assert max(batches) == 4
+
+    table = data.rows
+    people = np.eye(6).repeat(8, axis=0)
+    levels = 0.49 * np.eye(6) + 4 * (1 + np.outer(table["age"][::8], table["age"][::8]))
+    weights = np.linalg.solve(people @ levels @ people.T + np.eye(48), table["x"])
+    precision = weights @ table["x"] + 50**-2
+    assert_moments(together, (weights @ table["y"] + 100 / 50**2) / precision, precision**-0.5)
+
+    monkeypatch.setattr("cogfit.engine.samplers.threads", lambda: 1)
+    batches.clear()
+    apart = cogfit.fit(Regression(), data, seed=1, draws=50).tree["posterior"]["slope"]
+    assert max(batches) == 1
+    np.testing.assert_array_equal(apart, together[:, :50])
+
+
+def test_replicates_are_batched(batches):
+    assert cogfit.recover(Regression(), regression(), replicates=4, seed=1).trusted
+    assert max(batches) > 1
+
+
+def test_a_batch_that_fails_fails_every_chain(batches, monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(kernels.advance, "together", fail)
+    with pytest.raises(MemoryError):
+        cogfit.fit(Regression(), regression(), seed=1)
