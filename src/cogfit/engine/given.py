@@ -214,12 +214,9 @@ class GivenSampler(Sampler):
                 first = first_mixture([self.near], self.wide, effort, rng)
                 self.mixture, efficiency = fit_mixture(first, self._densities, effort, rng)
         self.repeats = min(math.ceil(EFFECTIVE_OFFERS / OFFERS / efficiency), MOST_REPEATS)
-        middle = self._log_offers(0 * points[..., :1])[:, 0]
+        middle = self.mixture.log_density(0 * points[..., :1])[:, 0]
         self.states = [self.state._replace(z=0 * self.state.z, log_offer=middle) for _ in self.rngs]
         return True
-
-    def _log_offers(self, points: np.ndarray) -> np.ndarray:
-        return np.log(self.mixture.parts(points)[0].sum(axis=0))
 
     def _steps(self, rng: np.random.Generator, g: np.ndarray, points: Any = None) -> Step:
         points = self.mixture.sample(rng, STEPS * OFFERS) if points is None else points
@@ -227,7 +224,7 @@ class GivenSampler(Sampler):
         return Step(
             g,
             points.T.reshape(STEPS, OFFERS, *self.state.z.shape),
-            self._log_offers(points).T.reshape(shape),
+            self.mixture.log_density(points).T.reshape(shape),
             rng.exponential(size=shape),
             rng.normal(size=moves),
             rng.exponential(size=moves[:-1]),

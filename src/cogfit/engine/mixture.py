@@ -6,7 +6,8 @@ fitted by importance sampling (Cappe et al. 2008), then frozen, so the draws are
 Points are shaped (block, size, count).
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,20 +42,29 @@ class Mixture(NamedTuple):
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         _, blocks, size = self.centre.shape
         picks = (rng.random((blocks, count)) > self.weight.cumsum(axis=0)[:-1, :, None]).sum(axis=0)
-        mine = (picks, np.arange(blocks)[:, None])
-        noise = rng.normal(size=(blocks, count, size))
-        noise /= np.sqrt(rng.chisquare(DEGREES, (blocks, count, 1)) / DEGREES)
-        return (self.centre[mine] + np.einsum("bnij,bnj->bni", self.root[mine], noise)).mT
+        mine = picks * blocks + np.arange(blocks)[:, None]
+        noise = rng.standard_normal((size, blocks, count))
+        noise /= np.sqrt(rng.chisquare(DEGREES, (blocks, count)) / DEGREES)
+        points = self.centre.reshape(-1, size).T.take(mine, axis=1)
+        for column, along in zip(self.root.reshape(-1, size, size).T, noise, strict=True):
+            points += column.take(mine, axis=1) * along
+        return points.swapaxes(0, 1)
 
-    def parts(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        """Up to a constant."""
+        return np.log(sum((part for part, _ in self.parts(points)), np.zeros(1)))
+
+    def parts(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each component's weighted density up to a constant, and its ``1 / (1 + r^2 / df)``."""
-        squares = [
-            np.square(inverse @ (points - centre[..., None])).sum(axis=1)
-            for centre, inverse in zip(self.centre, np.linalg.inv(self.root), strict=True)
-        ]
-        nearness = DEGREES / (DEGREES + np.array(squares))
         heights = self.weight / np.abs(np.linalg.det(self.root))
-        return heights[..., None] * nearness ** ((DEGREES + points.shape[1]) / 2), nearness
+        power, half = divmod(DEGREES + points.shape[1], 2)
+        for height, centre, inverse in zip(
+            heights, self.centre, np.linalg.inv(self.root), strict=True
+        ):
+            apart = inverse @ (points - centre[..., None])
+            nearness = DEGREES / (DEGREES + np.einsum("bin,bin->bn", apart, apart))
+            first = height[:, None] * (np.sqrt(nearness) if half else 1)
+            yield math.prod([nearness] * power, start=first), nearness
 
 
 def first_mixture(
@@ -80,7 +90,7 @@ def fit_mixture(
     efficiencies: list[np.ndarray] = []
     for done in range(ROUNDS[1]):
         points = mixture.sample(rng, effort * POINTS)
-        parts, nearness = mixture.parts(points)
+        parts, nearness = map(np.array, zip(*mixture.parts(points), strict=True))
         total = parts.sum(axis=0)
         values = densities(points)
         efficiencies.append(_weigh(values - np.log(total)).mean(axis=1))
@@ -96,7 +106,7 @@ def fit_mixture(
 
 def efficiency_of(mixture: Mixture, points: np.ndarray, values: np.ndarray) -> float:
     """That share, from some of its offers and their log densities."""
-    return float(_weigh(values - np.log(mixture.parts(points)[0].sum(axis=0))).mean(axis=1).min())
+    return float(_weigh(values - mixture.log_density(points)).mean(axis=1).min())
 
 
 def _weigh(log_weights: np.ndarray) -> np.ndarray:
@@ -132,7 +142,7 @@ def walk(
     """Make offers in turn. Returns the point after each, its log density, and whether it moved."""
     points = np.concatenate([start, mixture.sample(rng, offers)], axis=2)
     values = densities(points)
-    log_weights = (values - np.log(mixture.parts(points)[0].sum(axis=0))).T
+    log_weights = np.ascontiguousarray((values - mixture.log_density(points)).T)
     bars = log_weights[1:] + rng.exponential(size=log_weights[1:].shape)
     moved, held = np.empty(bars.shape, dtype=bool), log_weights[0].copy()
     for bar, offered, accepted in zip(bars, log_weights[1:], moved, strict=True):

@@ -6,6 +6,7 @@ Each chain has its own generator, so the number of threads changes no draw.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -121,8 +122,8 @@ class MixtureSampler(FrameSampler):
     def _densities(self, points: np.ndarray) -> np.ndarray:
         count = points.shape[-1]
         positions = np.resize(points.T, (-(-count // BATCH), BATCH, *points.shape[1::-1]))
-        arguments = (self.job.model, self.job.problem, self.frame)
-        values = np.concatenate([log_densities(*arguments, batch) for batch in positions])
+        of_batch = partial(log_densities, self.job.model, self.job.problem, self.frame)
+        values = np.concatenate(in_parallel(of_batch, positions))
         return np.nan_to_num(values[:count].T, nan=-1e300, neginf=-1e300)
 
     def _walk(self, index: int, draws: int) -> tuple[np.ndarray, ...]:

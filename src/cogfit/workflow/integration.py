@@ -69,7 +69,7 @@ class Integrator:
         own, log_population = self.pointwise.own(person, shared, np.hstack([*points]))
         kept, left_out = self._sums(units, shared | own)
         with np.errstate(all="ignore"):
-            weights = log_population - np.log(proposal.parts(points)[0].sum(axis=0)).ravel()
+            weights = log_population - proposal.log_density(points).ravel()
             both = weights + np.vstack([kept[0] + left_out[0], kept])
         both = both.reshape(len(both), -1, POINTS)
         whole, *rest = logsumexp(np.where(np.isfinite(both), both, -np.inf), axis=-1)
