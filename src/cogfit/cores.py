@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, contextmanager
 
 from threadpoolctl import ThreadpoolController
 
@@ -34,6 +34,15 @@ def in_parallel[A, B](
         return list(map(function, items))
     with pool(size) as threads:
         return list(threads.map(function, items))
+
+
+@contextmanager
+def meanwhile(calls: Iterable[Callable[[], object]]) -> Iterator[None]:
+    """Do work ahead of time, on another core. Any failure is left for the real call to meet."""
+    with pool(1) as threads:
+        for call in () if hasattr(_thread, "working") else calls:
+            threads.submit(call)
+        yield
 
 
 class OneBlasThread(ContextDecorator):

@@ -35,6 +35,12 @@ def threads() -> int | None:
     return MOST_LANES if accelerated() else None
 
 
+def _lanes(arrays: Any) -> int:
+    if not accelerated():
+        return 1
+    return min(ROOM // sum(leaf.size for leaf in jax.tree.leaves(arrays)), MOST_LANES)
+
+
 class Batched:
     """A ``Program`` that gathers calls of one shape while the device is busy."""
 
@@ -49,8 +55,7 @@ class Batched:
         self._lock, self._device = threading.Lock(), threading.Lock()
 
     def __call__(self, model: Model, *arrays: Any, **settings: Hashable) -> Any:
-        lanes = min(ROOM // sum(leaf.size for leaf in jax.tree.leaves(arrays)), MOST_LANES)
-        if lanes < 2 or not accelerated():
+        if (lanes := _lanes(arrays)) < 2:
             return self.alone(model, *arrays, **settings)
         key, mine = call_key(model, arrays, settings), Future[Any]()
         with self._lock:
@@ -64,6 +69,12 @@ class Batched:
                 for _, waiting in batch:
                     waiting.set_exception(error)
         return mine.result()
+
+    def compiled(self, model: Model, *arrays: Any, **settings: Hashable) -> jax.stages.Compiled:
+        """As a ``Program``'s."""
+        if (lanes := _lanes(arrays)) < 2:
+            return self.alone.compiled(model, *arrays, **settings)
+        return self.together.compiled(model, [arrays] * lanes, **settings)
 
     def _run(
         self, program: Callable[..., Any], key: Hashable, batch: list[Call], lanes: int

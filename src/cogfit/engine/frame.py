@@ -44,6 +44,12 @@ class Frame(NamedTuple):
         """No change of variables, for parameters with these shapes."""
         return cls(0 * g, None, None, None, 0 * u, None, None)
 
+    @classmethod
+    def uninformed(cls, g: Any, sd: Any, u: Any) -> "Frame":
+        """Shared parameters in units of ``sd``, and participants in their population's SDs."""
+        flat = np.zeros(u.shape)
+        return cls(g, np.diag(sd), 0 * g, flat[:, None] * flat, flat, flat, flat[..., None] * g)
+
     def split(self, x: Any) -> tuple[Any, Any]:
         """A position's ``y`` and ``z``."""
         y, z = jnp.split(x, [self.centre.size])

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cogfit.cores import meanwhile
 from cogfit.engine.diagnostics import summarise
 from cogfit.engine.ensemble import EnsembleSampler
 from cogfit.engine.job import Draws, Job
-from cogfit.engine.samplers import HamiltonianSampler, MixtureSampler, Sampler
+from cogfit.engine.samplers import HamiltonianSampler, MixtureSampler, Sampler, likely_programs
 from cogfit.engine.verdict import FULL, Standard, Verdict, judge
 
 MAX_DRAWS = 64_000
@@ -61,12 +62,13 @@ def sample(job: Job, draws: int | None, interval: float, standard: Standard = FU
     room = job.room(first)
     cap = draws or min(MAX_DRAWS // job.chains, room)
     best: list[Run] = []
-    for method in [EnsembleSampler] if job.model.mixed else LADDER:
-        if (sampler := method(job)).warm_up():
-            run = run_until(sampler, first, cap, interval, standard)
-            best = [max([*best, run], key=lambda run: run.merit)]
-            if run.costly or not (run.slow or run.verdict.divergences):
-                break
+    with meanwhile([] if job.model.mixed else likely_programs(job)):
+        for method in [EnsembleSampler] if job.model.mixed else LADDER:
+            if (sampler := method(job)).warm_up():
+                run = run_until(sampler, first, cap, interval, standard)
+                best = [max([*best, run], key=lambda run: run.merit)]
+                if run.costly or not (run.slow or run.verdict.divergences):
+                    break
     return best[0]
 
 

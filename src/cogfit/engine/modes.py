@@ -102,14 +102,13 @@ def _approach(model: Model, problem: Problem, g: np.ndarray, u: np.ndarray) -> S
     """
     if not len(g):
         return g, u
-    sd, flat = prior_form(model, problem.constants)[1], 0 * u.T
-    frame = Frame(g, np.diag(sd), 0 * g, flat[:, None] * flat, flat, flat, flat[..., None] * g)
+    frame = Frame.uninformed(g, sd := prior_form(model, problem.constants)[1], u.T)
     before = population_form(model, problem, g)
     x = np.append(0 * g, Normals(before.mean, before.root, u).standardise(u).T)
     x = _climb(model, problem, on_device(frame), x, APPROACH_STEPS).x
     g = g + sd * x[: len(g)]
     after = population_form(model, problem, g)
-    return g, Normals(after.mean, after.root, u).point(x[len(g) :].reshape(flat.shape).T)
+    return g, Normals(after.mean, after.root, u).point(x[len(g) :].reshape(u.T.shape).T)
 
 
 def _climb(

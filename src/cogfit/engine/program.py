@@ -41,12 +41,17 @@ class Program:
 
     def __call__(self, model: Model, *arrays: Any, **settings: Hashable) -> Any:
         """Run it, and return NumPy arrays."""
-        key = call_key(model, arrays, settings)
+        compiled = self.compiled(model, *arrays, **settings)
         with jax.enable_x64(True):
-            with self._lock:
+            return jax.tree.map(np.asarray, compiled(*arrays))
+
+    def compiled(self, model: Model, *arrays: Any, **settings: Hashable) -> jax.stages.Compiled:
+        """The code for arrays with these shapes."""
+        if (key := call_key(model, arrays, settings)) not in self._ready:
+            with self._lock, jax.enable_x64(True):
                 if key not in self._ready:
                     self._ready[key] = self._build(key, model, arrays, settings)
-            return jax.tree.map(np.asarray, self._ready[key](*arrays))
+        return self._ready[key]
 
     def _build(
         self, key: Hashable, model: Model, arrays: tuple[Any, ...], settings: dict[str, Hashable]

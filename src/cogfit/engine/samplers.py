@@ -13,10 +13,11 @@ import numpy as np
 
 from cogfit.cores import in_parallel
 from cogfit.engine.batching import threads
-from cogfit.engine.frame import Frame, by_block, evaluate, log_densities
+from cogfit.engine.frame import Frame, by_block, evaluate, log_densities, report
 from cogfit.engine.job import Draws, Job
 from cogfit.engine.jumps import jumps_between
 from cogfit.engine.kernels import BATCH, PATH, Chain, Kernel, advance
+from cogfit.engine.locate import population_form, prior_form
 from cogfit.engine.mixture import first_mixture, fit_mixture, walk
 from cogfit.engine.program import on_device
 from cogfit.errors import InputError
@@ -103,13 +104,17 @@ class MixtureSampler(FrameSampler):
         super().__init__(job, job.landscape.frame.straightened())
         self.effort, self.patient = effort, effort > 1
 
+    @staticmethod
+    def suits(frame: Frame) -> bool:
+        shared, own = frame.centre.size, len(frame.pull)
+        return not (shared and own) and shared + own <= MAX_MIXTURE_SIZE
+
     def warm_up(self) -> bool:
-        shared, own = self.frame.centre.size, len(self.frame.pull)
-        if (shared and own) or shared + own > MAX_MIXTURE_SIZE:
+        if not self.suits(self.frame):
             return False
         self.job.progress("Warming up", 0, 1)
         *modes, wide = (
-            mode.own if own else mode.shared
+            mode.shared if self.frame.centre.size else mode.own
             for mode in (*self.job.landscape.modes, self.job.landscape.prior)
         )
         first = first_mixture(modes, wide, self.effort, self.job.rng)
@@ -202,3 +207,18 @@ class HamiltonianSampler(FrameSampler):
             kernel=self.name,
         )
         return positions, stats._asdict()
+
+
+def likely_programs(job: Job) -> list[Callable[[], object]]:
+    """Calls that compile what the first method to suit will run, if there is just one mode."""
+    g, sd = prior_form(job.model, job.problem.constants)
+    frame = Frame.uninformed(g, sd, population_form(job.model, job.problem, g).mean.T)
+    fixed, x = (job.model, job.problem, frame), np.zeros(g.size + frame.pull.size)
+    ones = by_block(frame, 1.0, np.ones(len(job.problem.real)))
+    blocks, batch = x.reshape(-1, len(ones)), HamiltonianSampler.batch
+    arguments = None, Chain(blocks, ones, blocks, ones), np.int64(0), np.float64(0)
+    sampling = partial(advance.compiled, *fixed, *arguments, kernel="rotation")
+    if MixtureSampler.suits(frame):
+        sampling = partial(log_densities.compiled, *fixed, np.stack([blocks] * BATCH))
+        batch = MixtureSampler.batch
+    return [sampling, partial(report.compiled, *fixed, np.broadcast_to(x, (batch, x.size)))]
