@@ -23,11 +23,14 @@ import cogfit
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated import MEASURES, simulate_choices, simulate_gaze
 
-USUAL = {"gaze": 60, "gcm": 30, "individual": 30}
+USUAL = {"gaze": 40, "gcm": 30, "individual": 30}
 TIMES = (0.2, 1, 10, 100)
-REPLICATES = 10
-LONG = 20
-"""Seconds. A call is timed on its second run, when nothing compiles, unless it took longer."""
+REPLICATES = 2
+LONG = 15
+"""Seconds. A function is timed on its second run, when nothing compiles, unless it took longer.
+Its command is then not run, since starting and loading add little."""
+MOST_CALIBRATED = 1000
+"""Participants. Calibration takes at least ten replicates."""
 
 
 def write_study(case: str, people: int, seed: int, folder: Path) -> None:
@@ -80,6 +83,7 @@ def time_functions(case: str, people: int, only: list[str] | None) -> dict[str, 
 
     timed("write", lambda: fit().write(next(names), report=False))
     fitted.save("fit.nc")
+    os.link("fit.nc", "copy.nc")
     timed("load", lambda: cogfit.load("fit.nc").verdict)
     timed("check", lambda: cogfit.check(fit()))
     timed("loo", lambda: cogfit.loo(fit(), refits=0))
@@ -96,7 +100,8 @@ def time_functions(case: str, people: int, only: list[str] | None) -> dict[str, 
         timed("score", lambda: cogfit.score(cogfit.norm(fitted), data, seed=1))
     some = {"replicates": REPLICATES, "seed": 1}
     timed("recover", lambda: cogfit.recover(fitted, **some))
-    timed("calibrate", lambda: cogfit.calibrate(fitted, **some))
+    if people <= MOST_CALIBRATED:
+        timed("calibrate", lambda: cogfit.calibrate(fitted, replicates=10, seed=1))
     timed("plan", lambda: cogfit.plan(fitted, participants=[people], trials=[90], **some))
     return seconds | {"Peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3}
 
@@ -111,7 +116,7 @@ def time_commands(case: str, people: int, wanted: dict[str, float]) -> dict[str,
         "audit": f"audit {kind} {files}",
         "fit": f"{fit} --out fit",
         "fit by ADVI": f"{fit} --method advi --out advi",
-        "compare": "compare fit.nc fit --refits 0",
+        "compare": "compare fit.nc copy.nc --refits 0",
         "simulate": "simulate fit.nc --seed 1 --out simulated.csv",
         "relate": "relate fit.nc outside.csv",
         "predict": "predict fit.nc transfer.csv",
@@ -119,12 +124,13 @@ def time_commands(case: str, people: int, wanted: dict[str, float]) -> dict[str,
         "score": f"score fit.nc {files} --seed 1",
         "plan": f"plan {some} --participants {people} --trials 90",
         **{name: f"{name} fit.nc" for name in ("check", "priors", "reliability", "report")},
-        **{name: f"{name} {some}" for name in ("recover", "calibrate")},
+        "recover": f"recover {some}",
+        "calibrate": "calibrate fit.nc --replicates 10 --seed 1",
     }
     return {
         name: measure([sys.executable, "-m", "cogfit", *words.split()], Path.cwd()).seconds
         for name, words in commands.items()
-        if name in wanted
+        if wanted.get(name, np.inf) <= LONG
     }
 
 
