@@ -15,6 +15,7 @@ from cogfit.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = ["tutorial-gaze", "tutorial-gcm", "own-data", "from-jags-or-pymc", "planning", "clusters"]
+RUN += ["gcm", "settings", "results", "report"]
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +26,15 @@ def demo_fit(choices):
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *(ROOT / "docs" / f"{x}.md" for x in RUN)], ids=lambda p: p.stem
 )
-def test_the_code_runs(page, demo_fit, run, monkeypatch):
+def test_the_code_runs(page, demo_fit, gaze_fit, run, monkeypatch):
     shutil.copytree(EXAMPLES, "demo")
     demo_fit.save("demo/gcm/fit.nc")
     plan, recover, names = cogfit.plan, cogfit.recover, {}
+    if page.stem in RUN[-4:]:  # Reference pages take a model, data or a fit for granted.
+        names = {"cogfit": cogfit, "model": demo_fit.model, "data": demo_fit.data, "fit": gaze_fit}
+        for name in ("responses", "stimuli"):
+            shutil.copy(f"demo/simulated_{name}.csv", f"{name}.csv")
+        demo_fit.data.tables["stimuli"].drop(columns="category").to_csv("new_stimuli.csv", index=False)
     brief = {"participants": 24, "trials": 108, "replicates": 2}
     monkeypatch.setattr(cogfit, "plan", lambda *a, **k: plan(*a, **k | brief), raising=False)
     monkeypatch.setattr(

@@ -207,3 +207,12 @@ def test_a_learners_trials_depend_on_each_other():
             guess += rate * (outcome - guess)
         moments.append(grid_moments(log_density, rate)[:2])
     assert_moments(posterior["rate"], *np.squeeze(moments).T)
+
+
+def test_the_energy_is_that_of_the_point_that_is_kept(monkeypatch):
+    """Whatever is rejected, the energy plus the log density is half a chi-square."""
+    careless = partial(samplers.HamiltonianSampler, kernel="rotation", acceptance=0.3, warm_up=2)
+    monkeypatch.setattr(mcmc, "LADDER", (careless,))
+    tree = cogfit.fit(Banana(), toy_data([[0]]), seed=1, draws=1000).tree["sample_stats"]
+    assert tree["acceptance_rate"].mean() < 0.7
+    assert_moments(tree["energy"] + tree["lp"], 5 / 2, np.sqrt(5 / 2))

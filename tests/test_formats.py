@@ -310,3 +310,17 @@ def test_each_limit_is_stated_in_its_refusal(choices, monkeypatch, limit):
     monkeypatch.setitem(LIMITS, limit, 0)
     with pytest.raises(InputError, match=f"{limit}, and the limit is 0"):
         cogfit.read_choices(*choices.tables.values())
+
+
+def test_a_matlab_file_from_a_big_endian_machine_reads_the_same(trials, tmp_path):
+    """Written by hand, in version 4 of the format."""
+    trials = trials.assign(participant=pd.factorize(trials["participant"])[0])
+    (path := tmp_path / "lab.mat").write_bytes(
+        b"".join(
+            np.array([1000, len(column), 1, 0, len(name) + 1], ">i4").tobytes()
+            + f"{name}\0".encode()
+            + column.to_numpy(">f8").tobytes()
+            for name, column in trials.items()
+        )
+    )
+    assert_same(cogfit.read_gaze(path), clean(trials))

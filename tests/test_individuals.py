@@ -14,11 +14,12 @@ from monte_carlo import (
 )
 from scipy import stats
 from simulated import EXAMPLES
-from targets import Levels, levels_study
+from targets import LatentGroups, Levels, levels_study, toy_data
 
 import cogfit
 from cogfit import Gaze, InputError
 from cogfit.engine.diagnostics import estimates
+from cogfit.workflow.norms import Norm
 from cogfit.workflow.relation import regress
 
 
@@ -191,3 +192,16 @@ def test_a_covariate_makes_neither_reliability_nor_a_relation_out_of_noise():
         cogfit.relate(fit, outside.assign(y=outside["y"].mask(outside.index == 3, -999)))
     with pytest.raises(InputError, match="SDs from the norm's mean"):
         cogfit.score(fit, table.assign(age=100 + table["age"]))
+
+
+def test_scores_with_groups_and_guessers_are_those_of_bayes_rule():
+    y, gap, rate = np.array([-0.3, 0.9, 2.4, -5, 3.4]), 2.0, 0.3
+    draws = {"gap": np.full(10, gap), "rate": np.full(10, rate)}
+    norm = Norm(LatentGroups(), "toy", draws, {}, {}, None, 100, True, 0.89)
+    scores = cogfit.score(norm, toy_data(y[:, None]), seed=1)
+    low, high = (stats.norm.pdf(y, centre, np.hypot(0.3, 0.5)) for centre in (0, gap))
+    guess = rate * stats.norm.pdf(y, 0, 4)
+    assert scores.trusted
+    assert_probability(
+        scores.posterior["guessing"], guess / (guess + (1 - rate) * (0.4 * low + 0.6 * high))
+    )

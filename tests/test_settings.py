@@ -1,5 +1,6 @@
 """Priors, fixed values, formulas, model files, and a user's own model."""
 
+from dataclasses import replace
 import re
 from pathlib import Path
 
@@ -210,3 +211,11 @@ def test_only_operators_and_our_own_names_reach_formulaic(text):
     except InputError:
         return
     assert not re.sub(r"x\d+|[+:*\s]", "", formula.terms)
+
+
+def test_a_stuck_chain_does_not_stop_power_scaling():
+    fit = cogfit.fit(Mean(pooling="complete"), people(np.array([2.1, 3.4])), seed=1)
+    tree = fit.tree.copy(deep=True)
+    mu = tree["posterior"]["mu"].to_numpy()
+    mu[0], mu[1] = mu.max(), 0
+    assert np.isfinite(cogfit.prior_sensitivity(replace(fit, tree=tree)).summary()["prior"]).all()

@@ -12,8 +12,10 @@ from pathlib import Path
 import default_gaze
 import numpy as np
 import pandas as pd
+import rocks
 from common import CHAINS, DRAWS, Draws, arguments, gaze_table, time_fits
 from gcm_jags import jags_data
+from scipy.linalg import helmert
 
 HERE = Path(__file__).parent
 STAN = HERE.parents[1] / ".stan"
@@ -54,6 +56,24 @@ def gaze_data(model: str, files: list[Path]) -> dict:
     return data | {"infants": rows[2]["infant"].max() + 1}
 
 
+def rocks_data(files: list[Path]) -> dict:
+    people, typical, conditions = rocks.tables(files)
+    members, squares, counts = zip(*conditions, strict=True)
+    assert (np.concatenate(members) == np.arange(people)).all()
+    (dims, pairs), (_, items, categories) = squares[0].shape, counts[0].shape
+    rows = np.concatenate(counts).reshape(people, -1).T
+    sizes = {"people": people, "dims": dims, "items": items, "categories": categories}
+    return sizes | {
+        "conditions": len(members),
+        "depth": pairs // items // categories,
+        "typical": typical,
+        "starts": np.cumsum([0, *map(len, members)]),
+        "basis": helmert(dims).T,
+        "squares": np.array(squares).mT,
+        "counts": rows,
+    }
+
+
 def run_chain(program: Path, folder: Path, seed: int, chain: int) -> pd.DataFrame:
     out = folder / f"{chain}.csv"
     words = f"sample num_warmup={WARM_UP} num_samples={DRAWS} id={chain} random seed={seed + 1}"
@@ -64,9 +84,11 @@ def run_chain(program: Path, folder: Path, seed: int, chain: int) -> pd.DataFram
 
 def main() -> None:
     args = arguments()
-    if args.model in ("individual", "two-groups"):
-        program, data = build("individual"), jags_data(*args.files, pooled=False)
+    if args.model in ("individual", "two-groups", "aggregate"):
+        program, data = build("individual"), jags_data(*args.files, args.model == "aggregate")
         data["items"] = data.pop("size")
+    elif args.model == "rocks":
+        program, data = build("rocks"), rocks_data(args.files)
     else:
         program, data = build(args.model), gaze_data(args.model, args.files)
     text = json.dumps({name: np.asarray(x).tolist() for name, x in data.items()})

@@ -32,6 +32,7 @@ from cogfit.cli.reading import (
     read,
 )
 from cogfit.files import check_free
+from cogfit.settings import INTERVAL
 
 FIT_OPTIONS = ("method", "seed", "chains", "draws", "interval", "mean_field", "steps")
 NOT_SETTINGS = (*FIT_OPTIONS, *READING, "out", "no_report", "model")
@@ -84,7 +85,7 @@ def gcm(
     seed: Seed = None,
     chains: Chains = 4,
     draws: Draws = None,
-    interval: Interval = 0.89,
+    interval: Interval = INTERVAL,
     mean_field: MeanField = False,
     steps: Steps = None,
     no_report: NoReport = False,
@@ -125,7 +126,7 @@ def gaze(
     seed: Seed = None,
     chains: Chains = 4,
     draws: Draws = None,
-    interval: Interval = 0.89,
+    interval: Interval = INTERVAL,
     mean_field: MeanField = False,
     steps: Steps = None,
     no_report: NoReport = False,

@@ -291,6 +291,16 @@ class Model(ABC):
         return []
 
     @property
+    def fixed_names(self) -> Sequence[str]:
+        """The constants that stand in for parameters."""
+        return ()
+
+    @property
+    def unpooled(self) -> bool:
+        """Whether ``population`` is only a prior, and says nothing of how participants differ."""
+        return False
+
+    @property
     def mixed(self) -> bool:
         """Whether participants belong to latent groups, which gradients cannot cross."""
         return False

@@ -16,7 +16,7 @@ import pandas as pd
 
 from cogfit.data import Data
 from cogfit.data.trials import numeric_columns
-from cogfit.engine.values import fixed_values
+from cogfit.model.elements import fixed_values
 from cogfit.errors import InputError
 from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values, prior_text
 from cogfit.model.formulas import Formula, freeze_levels
@@ -204,7 +204,7 @@ class Family(Model):
         if self.pooling == "none":
             defaults |= {name: parameter.prior for name, parameter in own.items()}
         fixable = {name: parameter.prior for name, parameter in parameters.items()} | defaults
-        fixed = {base_name(name) for name in self.fix}
+        fixed = self.fixed_names
         for setting, names, known in [
             ("fix", fixed, [*fixable]),
             ("priors", self.priors, [name for name in defaults if name not in fixed]),
@@ -240,7 +240,15 @@ class Family(Model):
         return chosen and self.pooling != "complete" and not self.is_fixed(name)
 
     def is_fixed(self, name: str) -> bool:
-        return any(base_name(key) == name for key in self.fix)
+        return name in self.fixed_names
+
+    @property
+    def fixed_names(self) -> Sequence[str]:
+        return [*dict.fromkeys(map(base_name, self.fix))]
+
+    @property
+    def unpooled(self) -> bool:
+        return self.pooling == "none"
 
     def defaults(self, given: Values) -> dict[str, dist.Distribution]:
         """The shared parameters' priors, before ``priors``, ``fix`` and ``by`` have their say."""

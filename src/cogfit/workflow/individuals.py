@@ -52,7 +52,7 @@ def quantities(
         if len(people := np.flatnonzero(levels == level)) < least:
             continue
         picks = np.arange(0, count, -(-count // most))[:, None]
-        if getattr(model, "pooling", None) == "none":
+        if model.unpooled:
             picks = _as_if_pooled(Pointwise(model, prepared), flat, people, most)
         for row, (name, every) in enumerate(zip(names, columns, strict=True)):
             if np.ptp(means := every.mean(axis=0, dtype=float)[people]) > 0:

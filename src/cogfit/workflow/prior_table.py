@@ -35,7 +35,7 @@ def priors(subject: Fit | Model, data: Data | None = None) -> pd.DataFrame:
             return next(same, usual if usual.split(" ")[0] in first.shared else "shared parameters")
 
         rows.append((name, "each participant", write(distribution, say)))
-    fixed = dict.fromkeys(base_name(key) for key in getattr(study.model, "fix", ()))
+    fixed = study.model.fixed_names
     rows += [(name, "fixed", numbers(study.prepared.constants[name])) for name in fixed]
     return pd.DataFrame(rows, columns=["parameter", "level", "prior"])
 
