@@ -34,7 +34,9 @@ def test_the_code_runs(page, demo_fit, gaze_fit, run, monkeypatch):
         names = {"cogfit": cogfit, "model": demo_fit.model, "data": demo_fit.data, "fit": gaze_fit}
         for name in ("responses", "stimuli"):
             shutil.copy(f"demo/simulated_{name}.csv", f"{name}.csv")
-        demo_fit.data.tables["stimuli"].drop(columns="category").to_csv("new_stimuli.csv", index=False)
+        demo_fit.data.tables["stimuli"].drop(columns="category").to_csv(
+            "new_stimuli.csv", index=False
+        )
     brief = {"participants": 24, "trials": 108, "replicates": 2}
     monkeypatch.setattr(cogfit, "plan", lambda *a, **k: plan(*a, **k | brief), raising=False)
     monkeypatch.setattr(

@@ -31,6 +31,16 @@ def test_a_refit_to_other_data_of_like_size_compiles_nothing(gaze_fit, compiles)
     assert not compiles
 
 
+@pytest.mark.parametrize("size", [1, 5])
+def test_what_is_compiled_ahead_is_what_the_sampler_runs(size, monkeypatch):
+    built, build = [], Program._build
+    monkeypatch.setattr(
+        Program, "_build", lambda self, *rest: built.append(self.function) or build(self, *rest)
+    )
+    cogfit.fit(Rates(size), toy_data(np.ones((7, 3))), seed=1, draws=50)
+    assert 0 < len(built) == len({*built})
+
+
 def test_a_program_comes_from_disk_only_for_the_same_model_settings_and_shapes(cache, compiles):
     x = np.arange(3.0)
     calls = [

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from monte_carlo import assert_moments
+from arviz_stats.base import array_stats
+from monte_carlo import assert_moments, assert_within_error
 from scipy import stats
 from targets import Regression, Toy, toy_data
 
 import cogfit
-from cogfit.engine import batching, kernels, locate, sums
+from cogfit.engine import batching, kernels, locate, mcmc, samplers, sums
+from cogfit.engine.density import shared_values
 from cogfit.engine.frame import Frame, evaluate
 from cogfit.engine.job import Job
 
@@ -55,15 +57,55 @@ def test_large_data_have_a_density_in_double_precision_and_its_gradient(large):
     assert gradient[0] == pytest.approx(np.nansum(z * z - 1) - (g[0] - 5), rel=1e-4)
 
 
-def test_locating_finds_its_way_from_an_sd_that_is_far_too_small(large, monkeypatch):
-    """There the marginal curves upwards, and steeply, since the data are large."""
-    y, job = large
-    monkeypatch.setattr(locate, "MAX_ROUNDS", 15)
-    start = np.array([5.0, 2.5]), np.zeros((len(job.problem.real), 1))
-    with np.errstate(all="ignore"):
-        found = locate.refine(job.model, job.problem, *start).shared
-    assert np.abs(found.standardise(np.log([[300, 100]]))).max() < 4
-    assert found.root[0, 0, 0] == pytest.approx((2 * np.isfinite(y).sum()) ** -0.5, rel=0.1)
+@dataclass(frozen=True)
+class Spread(Noisy):
+    def shared(self, given):
+        return {"log_noise": dist.Normal(5, 1), "sd": dist.HalfNormal(300)}
+
+    def population(self, given):
+        return {"level": dist.Normal(0, given["sd"])}
+
+
+def test_locating_stays_narrow_where_a_sharp_posterior_curves_upwards(large, monkeypatch):
+    """As it does at an SD that is far too large. Probes a prior's width apart would be wild."""
+    problem, widths = large[1].problem, []
+    start = np.array([5.7, 4.0]), np.zeros((len(problem.real), 1))
+    for rounds in (2, 15):
+        monkeypatch.setattr(locate, "MAX_ROUNDS", rounds)
+        with np.errstate(all="ignore"):
+            found = locate.refine(Spread(), problem, *start).shared
+        widths.append(np.abs(found.root).max())
+    assert max(widths) < 0.2
+    sd = shared_values(Spread(), problem, found.centre[0])[0]["sd"]
+    assert sd == pytest.approx(100, abs=4 * 2)  # Its standard error is under 2.
+
+
+@dataclass(frozen=True)
+class LongTails(Toy):
+    def shared(self, given):
+        return {"mu": dist.Normal(0, 1)}
+
+    def population(self, given):
+        return {"level": dist.Normal(given["mu"], 4)}
+
+    def observe(self, given, trial):
+        return {"y": dist.StudentT(2, given["level"], 0.3)}
+
+
+def test_hops_cross_the_long_tails_of_many_participants(monkeypatch):
+    y, level = np.linspace(-2, 2, 200), np.linspace(-25, 25, 10001)
+    monkeypatch.setattr(mcmc, "LADDER", mcmc.LADDER[2:3])
+    fit = cogfit.fit(LongTails(), toy_data(y[:, None]), seed=1, draws=1000)
+    assert fit.verdict.trusted
+    # By symmetry mu is 0 give or take 0.27, which only widens the population.
+    density = stats.t.pdf(y[:, None], 2, level, 0.3) * stats.norm.pdf(level, 0, np.hypot(4, 0.27))
+    far = (density * (np.abs(level - y[:, None]) > 2)).sum(axis=1) / density.sum(axis=1)
+    share = (np.abs(fit.tree["posterior"]["level"] - y) > 2).mean("participant").to_numpy()
+    assert_within_error(share.mean(), far.mean(), array_stats.mcse(share, 0, 1))
+
+    monkeypatch.setattr(samplers, "MAX_MIXTURE_SIZE", 0)
+    without = cogfit.fit(LongTails(), toy_data(y[:, None]), seed=1, draws=1000)
+    assert without.verdict.ess < fit.verdict.ess / 4
 
 
 @pytest.fixture

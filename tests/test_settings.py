@@ -1,7 +1,7 @@
 """Priors, fixed values, formulas, model files, and a user's own model."""
 
-from dataclasses import replace
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np

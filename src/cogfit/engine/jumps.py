@@ -1,7 +1,8 @@
-"""Moves between modes. Chains that start apart reveal a second mode, but only these weigh it."""
+"""Long moves, along tails and between modes, which separate chains find but do not weigh."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,9 @@ import numpy as np
 
 from cogfit.engine.frame import Frame
 from cogfit.engine.modes import Mode
+
+HOPS = 2
+HOP_SCALE = 1.2
 
 
 class Maps(NamedTuple):
@@ -81,3 +85,30 @@ def jump(
     new_z, volumes = own.carry(pairs[:, 1:], z.T)
     accepted = -jax.random.exponential(alone_key, volumes.shape) < gains(y, new_z.T)[1] + volumes
     return jnp.append(y, jnp.where(accepted, new_z.T, z))
+
+
+def hop(
+    key: jax.Array,
+    x: jax.Array,
+    frame: Frame,
+    log_terms: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    """Offer each participant fresh values, to take or refuse alone. Also gives the new terms.
+
+    Among many participants some have a long tail, along which HMC only diffuses. The offers are
+    from Student's t with two degrees of freedom, which reaches any tail, or leaves it, in one step.
+    """
+    y, z = frame.split(x)
+
+    def offer(index: jax.Array, held: Any) -> Any:
+        keys = jax.random.split(jax.random.fold_in(key, index))
+        u, v = -jnp.log(jax.random.uniform(keys[0], (2, z.shape[1]), "float32", minval=1e-30))
+        there = HOP_SCALE * jax.random.normal(keys[1], z.shape, "float32") * jax.lax.rsqrt(u)
+        there = jnp.where(index > 0, there, z)  # The first is the present point, to weigh it.
+        shared, terms = log_terms(jnp.append(y, there))
+        weight = terms + (1 + len(z) / 2) * jnp.log(2 + jnp.square(there / HOP_SCALE).sum(axis=0))
+        taken = (index == 0) | (jnp.isfinite(weight) & (weight + v > held[1]))
+        return *jax.tree.map(partial(jnp.where, taken), (there, weight, terms), held[:3]), shared
+
+    z, _, terms, shared = jax.lax.fori_loop(0, 1 + HOPS, offer, (z, z[0], z[0], jnp.zeros(())))
+    return jnp.append(y, z), (shared, terms)

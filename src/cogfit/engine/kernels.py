@@ -14,7 +14,7 @@ import jax.numpy as jnp
 
 from cogfit.engine.batching import Batched
 from cogfit.engine.frame import Frame, by_block, log_terms
-from cogfit.engine.jumps import Jumps, jump
+from cogfit.engine.jumps import Jumps, hop, jump
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model
 
@@ -64,6 +64,7 @@ def advance(
     target: jax.Array,
     *,
     kernel: Kernel,
+    hops: bool,
 ) -> tuple[Chain, jax.Array, Stats]:
     """Run a batch. Unless ``target`` is zero, adapt the step towards that acceptance rate."""
     from blackjax.adaptation.step_size import dual_averaging_adaptation
@@ -86,11 +87,14 @@ def advance(
                 jax.random.split(keys[0], JUMPS_PER_DRAW),
             )
             now = now._replace(position=x.reshape(now.position.shape))
+        if hops:
+            x, found = hop(keys[2], now.position.ravel(), frame, terms)
+            now = Chain(x.reshape(now.position.shape), by_block(frame, *found), *now[2:])
         position, stats = (_rotate if kernel == "rotation" else _nuts)(keys[1], now, density)
         now = now._replace(position=position, log_density=stats.lp)
         return (now, _each_block(tune)(tuning, stats.acceptance_rate)), (position, stats)
 
-    keys = jax.random.split(jax.random.key(seed, impl="philox4x32"), (BATCH, 2))
+    keys = jax.random.split(jax.random.key(seed, impl="philox4x32"), (BATCH, 2 + hops))
     # Dual averaging pulls towards ten times its first step, which suits only a blind start.
     tuning = _each_block(start_tuning)(chain.step_size)._replace(mu=jnp.log(chain.step_size))
     (chain, tuning), (positions, stats) = jax.lax.scan(transition, (chain, tuning), keys)

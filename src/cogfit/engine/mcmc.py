@@ -26,9 +26,9 @@ LADDER: tuple[Callable[[Job], Sampler], ...] = (
     partial(MixtureSampler, effort=1),
     partial(MixtureSampler, effort=4),
     partial(HamiltonianSampler, kernel="rotation", acceptance=0.94, warm_up=2),
-    partial(HamiltonianSampler, kernel="rotation", acceptance=0.99, warm_up=3),
-    partial(HamiltonianSampler, kernel="nuts", acceptance=0.9, warm_up=12),
-    partial(HamiltonianSampler, kernel="nuts", acceptance=0.99, warm_up=12),
+    partial(HamiltonianSampler, kernel="rotation", acceptance=0.99, warm_up=3, hops=True),
+    partial(HamiltonianSampler, kernel="nuts", acceptance=0.9, warm_up=12, hops=True),
+    partial(HamiltonianSampler, kernel="nuts", acceptance=0.99, warm_up=12, hops=True),
 )
 
 

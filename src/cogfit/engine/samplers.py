@@ -151,17 +151,24 @@ class MixtureSampler(FrameSampler):
         }
 
 
+def _with_hops(frame: Frame, wanted: bool) -> bool:
+    """Unasked, only for a few own parameters: with more, too few are taken to repay their cost."""
+    return len(frame.pull) > 0 and (wanted or len(frame.pull) <= MAX_MIXTURE_SIZE)
+
+
 class HamiltonianSampler(FrameSampler):
     """The rotation kernel or NUTS, tuned to an acceptance rate over some batches."""
 
     batch = BATCH
 
-    def __init__(self, job: Job, kernel: Kernel, acceptance: float, warm_up: int) -> None:
+    def __init__(
+        self, job: Job, kernel: Kernel, acceptance: float, warm_up: int, hops: bool = False
+    ) -> None:
         frame, modes, _ = job.landscape
         self.jumps = jumps_between(modes) if len(modes) > 1 else None
         super().__init__(job, frame.straightened() if self.jumps else frame)
         self.name, self.acceptance, self.warm_up_batches = kernel, acceptance, warm_up
-        self.patient = kernel == "nuts"
+        self.patient, self.hops = kernel == "nuts", _with_hops(frame, hops)
 
     def warm_up(self) -> bool:
         if self.jumps and self.name == "rotation":
@@ -205,6 +212,7 @@ class HamiltonianSampler(FrameSampler):
             self.rngs[index].integers(2**63),
             np.float64(acceptance),
             kernel=self.name,
+            hops=self.hops,
         )
         return positions, stats._asdict()
 
@@ -217,7 +225,9 @@ def likely_programs(job: Job) -> list[Callable[[], object]]:
     ones = by_block(frame, 1.0, np.ones(len(job.problem.real)))
     blocks, batch = x.reshape(-1, len(ones)), HamiltonianSampler.batch
     arguments = None, Chain(blocks, ones, blocks, ones), np.int64(0), np.float64(0)
-    sampling = partial(advance.compiled, *fixed, *arguments, kernel="rotation")
+    sampling = partial(
+        advance.compiled, *fixed, *arguments, kernel="rotation", hops=_with_hops(frame, False)
+    )
     if MixtureSampler.suits(frame):
         sampling = partial(log_densities.compiled, *fixed, np.stack([blocks] * BATCH))
         batch = MixtureSampler.batch

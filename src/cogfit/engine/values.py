@@ -1,21 +1,18 @@
 """Parameter values that the user gives by name."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import pandas as pd
 
 from cogfit.engine.density import localised
 from cogfit.engine.locate import prior_form
 from cogfit.engine.parameters import constrain
 from cogfit.engine.program import Program
 from cogfit.errors import InputError
-from cogfit.model import Axis, Model, Prepared, Values
+from cogfit.model import Model, Prepared, Values
 from cogfit.model.elements import gather
 from cogfit.model.prior_text import write
-from cogfit.words import element_labels
 
 
 def given_values(

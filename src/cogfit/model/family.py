@@ -16,9 +16,9 @@ import pandas as pd
 
 from cogfit.data import Data
 from cogfit.data.trials import numeric_columns
-from cogfit.model.elements import fixed_values
 from cogfit.errors import InputError
 from cogfit.model import Axis, Distributions, Model, Prepared, Scale, Values, prior_text
+from cogfit.model.elements import fixed_values
 from cogfit.model.formulas import Formula, freeze_levels
 from cogfit.model.links import Linked, link_for
 from cogfit.model.people import People, find_people

@@ -10,7 +10,6 @@ from cogfit.engine.values import distributions
 from cogfit.model import Model
 from cogfit.model.prior_text import numbers, write
 from cogfit.results.fit import Fit
-from cogfit.words import base_name
 from cogfit.workflow.study import Study
 
 
