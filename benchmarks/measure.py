@@ -1,8 +1,10 @@
 """Run a process and measure it."""
 
 import os
+import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +18,7 @@ class Process(NamedTuple):
     megabytes: float
 
 
-def measure(command: list[object], caches: Path) -> Process:
+def measure(command: list[object], caches: Path, limit: float = 3600) -> Process:
     """The wall time and peak memory of a command whose compiled code is all kept in ``caches``."""
     environment = {
         **os.environ,
@@ -29,10 +31,20 @@ def measure(command: list[object], caches: Path) -> Process:
         environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL) as p:
-        _, status, usage = os.wait4(p.pid, 0)
+    words = list(map(str, command))
+    with subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, process_group=0) as p:
+        (timer := threading.Timer(limit, os.killpg, (p.pid, signal.SIGKILL))).start()
+        try:
+            _, status, usage = os.wait4(p.pid, 0)
+        except KeyboardInterrupt:
+            os.killpg(p.pid, signal.SIGKILL)
+            raise
+        finally:
+            timer.cancel()
+    if time.perf_counter() - start > limit:
+        raise TimeoutError
     if os.waitstatus_to_exitcode(status) not in (0, NOT_TRUSTED):
-        sys.exit(f"Failed: {' '.join(map(str, command))}")
+        sys.exit(f"Failed: {' '.join(words)}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Process(time.perf_counter() - start, usage.ru_maxrss * unit / 1e6)
 

@@ -16,7 +16,11 @@ from measure import Process, heading, measure, row
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
+PLAIN = PEERS / "cogfit" / "bin" / "python"
+"""cogfit as a user installs it. Beside Dask, xarray takes half a second more to save."""
 REPEATS = 3
+PATIENCE = 240
+"""Seconds for each of a peer's fits."""
 GAZE = ["poli2024/nostd.csv", "poli2024/smiley.csv"]
 GCM = ["kruschke1993/responses.csv", "kruschke1993/stimuli.csv"]
 JAGS = {"JAGS": "gcm_jags.py"}
@@ -25,11 +29,14 @@ OWN = {"PyMC with nutpie": "own_pymc.py", "NumPyro": "own_numpyro.py"}
 CASES = {
     "poli2024": (GAZE, {"PyMC with nutpie": "gaze_pymc.py", "NumPyro": "gaze_numpyro.py"} | STAN),
     "default-gaze": (GAZE, OWN | STAN),
-    "rocks": (["rocks/responses.csv", "rocks/stimuli.csv"], OWN),
+    "rocks": (["rocks/responses.csv", "rocks/stimuli.csv"], OWN | STAN),
     "contaminants": (GCM, JAGS),
     "individual": (GCM, JAGS | STAN),
     "two-groups": (GCM, JAGS | STAN),
+    "aggregate": (GCM, JAGS | STAN),
 }
+COMMANDS = {"poli2024": ("gaze", []), "aggregate": ("gcm", ["--stimuli"])}
+"""Each family, and what comes between its two files."""
 
 
 def install_peers() -> None:
@@ -38,8 +45,11 @@ def install_peers() -> None:
     if not (stan := HERE.parent / ".stan").exists():
         install = ["micromamba", "create", "-y", "-p", stan, "-c", "conda-forge", "cmdstan"]
         subprocess.run(install, check=True)
-    if not PEERS.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+    for environment in (PEERS, PLAIN.parents[1]):
+        if not environment.exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    install = [PLAIN, "-m", "pip", "install", "-q", "-c", HERE.parent / "constraints.txt"]
+    subprocess.run([*install, HERE.parent], check=True)
     requirements = HERE / "peers" / "requirements.txt"
     subprocess.run([PEERS / "bin" / "pip", "install", "-q", "-r", requirements], check=True)
 
@@ -47,11 +57,11 @@ def install_peers() -> None:
 def run_fits(
     script: str, model: str, files: list[Path], seeds: range, scratch: Path
 ) -> tuple[Process, list[float], list[dict[str, np.ndarray]]]:
-    python = sys.executable if script == "ours.py" else PEERS / "bin" / "python"
+    python = PLAIN if script == "ours.py" else PEERS / "bin" / "python"
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         out = Path(name)
         command = [python, HERE / "peers" / script, model, *files, "--out", out, "--seeds", *seeds]
-        process = measure(command, scratch)
+        process = measure(command, scratch, PATIENCE * len(seeds))
         draws = [dict(np.load(out / f"{index}.npz")) for index in range(len(seeds))]
         return process, json.loads((out / "seconds.json").read_text()), draws
 
@@ -82,9 +92,12 @@ def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
             files = [data / name for name in names]
             # A first fit warms up, unless a peer is to fit only once.
             count = REPEATS if tool == "cogfit" else repeats
-            _, seconds, draws = run_fits(
-                script, model, files, range(count == 1, count + 1), scratch
-            )
+            seeds = range(count == 1, count + 1)
+            try:
+                _, seconds, draws = run_fits(script, model, files, seeds, scratch)
+            except TimeoutError:
+                row(model, tool, f"Over {PATIENCE}, and stopped", *[""] * 5)
+                continue
             seconds, sizes = seconds[-count:], [smallest_ess(fit) for fit in draws[-count:]]
             each = np.divide(sizes, seconds)
             if tool == "cogfit":
@@ -98,28 +111,35 @@ def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
             row(model, tool, *figures, f"{each.min():,.0f} to {each.max():,.0f}", *versus)
 
 
-def whole_processes(data: Path, scratch: Path) -> None:
-    files, peers = [data / name for name in GAZE], CASES["poli2024"][1]
+def whole_processes(model: str, data: Path, scratch: Path) -> None:
+    (names, peers), (family, between) = CASES[model], COMMANDS[model]
+    files = [data / name for name in names]
 
-    def peer(tool: str, seed: int) -> tuple[float, float, float]:
-        process, _, (draws,) = run_fits(
-            peers[tool], "poli2024", files, range(seed, seed + 1), scratch
-        )
+    def peer(tool: str, caches: Path) -> tuple[float, float, float]:
+        process, _, (draws,) = run_fits(peers[tool], model, files, range(1, 2), caches)
         return *process, smallest_ess(draws)
 
     def ours(caches: Path, seed: int) -> tuple[float, float, float]:
-        out = Path(tempfile.mkdtemp(dir=scratch))
-        options = ["--preset", "poli2024", "--seed", seed, "--out", out, "--no-report"]
-        process = measure([sys.executable, "-m", "cogfit", "fit", "gaze", *files, *options], caches)
+        out = empty()
+        options = ["--preset", model, "--seed", seed, "--out", out, "--no-report"]
+        words = ["fit", family, files[0], *between, files[1], *options]
+        process = measure([PLAIN, "-m", "cogfit", *words], caches)
         tables = pd.concat(pd.read_csv(out / f"{name}.csv") for name in ("summary", "participants"))
         return *process, tables[["ess_bulk", "ess_tail"]].min(axis=None)
 
+    def empty() -> Path:
+        return Path(tempfile.mkdtemp(dir=scratch))
+
     seeds = range(1, REPEATS + 1)
-    runs = {tool: [peer(tool, seeds[0])] for tool in peers}
+    runs = {tool: [peer(tool, scratch)] for tool in peers}
     fastest = min(runs, key=runs.__getitem__)
-    runs["cogfit"] = [ours(scratch, seed) for seed in seeds]
-    runs["cogfit, cold"] = [ours(scratch / "empty", seeds[0])]
-    heading("Whole process", "Seconds", "Share of the fastest peer's", "ESS", "Peak MB")
+    runs["cogfit"], runs["cogfit, cold"] = [], []
+    for seed in seeds:  # In turn, since the machine's speed drifts.
+        runs["cogfit"].append(ours(scratch, seed))
+        runs["cogfit, cold"].append(ours(empty(), seed))
+        runs[fastest] += [peer(fastest, scratch)] if len(runs[fastest]) < REPEATS else []
+    runs[f"{fastest}, cold"] = [peer(fastest, empty())]
+    heading(f"Whole process, {model}", "Seconds", "Share of the fastest peer's", "ESS", "Peak MB")
     for tool, results in runs.items():
         seconds, megabytes, ess = np.median(results, axis=0)
         share = seconds / np.median(runs[fastest], axis=0)[0]
@@ -142,8 +162,8 @@ def main() -> None:
     install_peers()
     with tempfile.TemporaryDirectory() as scratch:
         rates(args.models, args.data, Path(scratch), args.repeats)
-        if "poli2024" in args.models:
-            whole_processes(args.data, Path(scratch))
+        for model in (name for name in args.models if name in COMMANDS):
+            whole_processes(model, args.data, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """ADVI, the report and recovery on the Poli data, each as a ratio. See docs/benchmarks.md."""
 
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from measure import heading, measure, row
-from run import GAZE, REPEATS, arguments, install_peers, run_fits
+from run import GAZE, PLAIN, REPEATS, arguments, install_peers, run_fits
 
 
 def seconds(script: str, task: str, files: list[Path], scratch: Path) -> float:
@@ -17,7 +16,7 @@ def seconds(script: str, task: str, files: list[Path], scratch: Path) -> float:
 
 def command(files: list[Path], scratch: Path, *options: str) -> np.ndarray:
     """The median seconds and megabytes of the whole process, with caches warm."""
-    start = [sys.executable, "-m", "cogfit", "fit", "gaze", *files, "--preset", "poli2024"]
+    start = [PLAIN, "-m", "cogfit", "fit", "gaze", *files, "--preset", "poli2024"]
     runs = [
         measure([*start, "--seed", seed, "--out", tempfile.mkdtemp(dir=scratch), *options], scratch)
         for seed in range(REPEATS + 1)
