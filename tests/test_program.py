@@ -1,5 +1,9 @@
 """What is compiled when, and how trials are packed."""
 
+from functools import partial
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +12,7 @@ from targets import DeltaRule, Rates, toy_data
 
 import cogfit
 from cogfit.engine import program
+from cogfit.engine.cholesky import unwhiten
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import pack, padded
 
@@ -94,3 +99,33 @@ def test_tiles_count_every_trial_once_for_its_owner(lengths, learns):
     assert np.isfinite(values).all()
     np.testing.assert_array_equal(values[counted], y[~np.isnan(y)])
     np.testing.assert_array_equal(values[counted] // 40, owner[counted.nonzero()[0]])
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 12])
+def test_unwhitening_and_its_gradient_are_those_of_lapack(size):
+    rng = np.random.default_rng(size)
+    root, log_diagonal, pull, z, *weights = (
+        rng.normal(size=(size, size, 3)),
+        *rng.normal(size=(5, size, 3)),
+    )
+
+    def literal(matrix, diagonal, pull, z):
+        lower = jnp.linalg.cholesky(precision := matrix + jnp.diag(diagonal))
+        return jnp.linalg.solve(precision, pull) + jnp.linalg.solve(
+            lower.T, z
+        ), 1 / lower.diagonal()
+
+    def with_gradient(function, *arrays):
+        found, backward = jax.vjp(
+            lambda r, d, *rest: function(jnp.einsum("ikn,jkn->ijn", r, r), jnp.exp(d), *rest),
+            *arrays,
+        )
+        return *found, *backward(tuple(weights))
+
+    with jax.enable_x64(True):
+        ours, theirs = (
+            jax.jit(partial(with_gradient, function))(root, log_diagonal, pull, z)
+            for function in (unwhiten, jax.vmap(literal, -1, -1))
+        )
+    for found, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)

@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 
 from cogfit.engine import density
+from cogfit.engine.cholesky import unwhiten
 from cogfit.engine.program import Program
 from cogfit.engine.tiles import Problem
 from cogfit.model import Model, Values
 
-MOST_UNROLLED = 9
 AT_ONCE = 20_000
 """Numbers, in the positions of one call. With more, the cost of calling no longer matters."""
 BEND_WIDTH = 2.0
@@ -78,40 +77,19 @@ def bend(z: jax.Array, skew: jax.Array) -> tuple[jax.Array, jax.Array]:
 def conditional(
     frame: Frame, g: jax.Array, form: density.Form, z: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """``m + inv(L') z`` and ``1 / diag(L)``, unrolled so that each step serves all participants."""
-    size, shape, (mean, sd, unmix) = len(z), z.shape, form
-    shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(shape)
+    """``m + inv(L') z`` and ``1 / diag(L)``."""
+    if not len(z):
+        return z, z
+    mean, sd, unmix = form
+    shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(z.shape)
     curvature, diagonal, pull = frame.curvature, sd**-2, mean / sd**2
     if unmix is not None:
         half = unmix / sd
         population = (half[:, :, None] * half[:, None]).sum(axis=0)
         curvature, diagonal, pull = curvature + population, 0 * sd, (population * mean).sum(axis=1)
-    if size > MOST_UNROLLED:
-        root = jnp.linalg.cholesky(curvature.T + diagonal.T[..., None] * jnp.eye(size))
-        half = solve_triangular(root, (frame.pull + pull - shift).T[..., None], lower=True)
-        solved = solve_triangular(root, half + z.T[..., None], lower=True, trans="T")
-        return solved[..., 0].T, 1 / root.diagonal(axis1=1, axis2=2).T
-    # Without barriers, XLA fuses the whole backward pass into one loop that it cannot vectorise.
-    precision, target, noise = (
-        [jax.lax.optimization_barrier(row) for row in jnp.unstack(rows)]
-        for rows in (diagonal, frame.pull + pull - shift, z)
+    return unwhiten(
+        *jax.lax.optimization_barrier((curvature, diagonal, frame.pull + pull - shift, z))
     )
-    lower: dict[tuple[int, int], jax.Array] = {}
-    inverse: list[jax.Array] = []
-    forward: list[jax.Array] = []
-    for j in range(size):
-        pivot = curvature[j, j] + precision[j] - sum(lower[j, k] ** 2 for k in range(j))
-        inverse.append(jax.lax.rsqrt(pivot))
-        for i in range(j + 1, size):
-            rest = curvature[i, j] - sum(lower[i, k] * lower[j, k] for k in range(j))
-            lower[i, j] = rest * inverse[j]
-        forward.append((target[j] - sum(lower[j, k] * forward[k] for k in range(j))) * inverse[j])
-    u: dict[int, jax.Array] = {}
-    for j in reversed(range(size)):
-        later = sum(lower[i, j] * u[i] for i in range(j + 1, size))
-        u[j] = (forward[j] + noise[j] - later) * inverse[j]
-    stacked = jnp.array([u[j] for j in range(size)]).reshape(shape)
-    return stacked, jnp.array(inverse).reshape(shape)
 
 
 def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:

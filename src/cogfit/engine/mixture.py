@@ -137,11 +137,15 @@ def _update(
 
 
 def walk(
-    mixture: Mixture, densities: Densities, start: np.ndarray, offers: int, rng: np.random.Generator
+    mixture: Mixture,
+    densities: Densities,
+    start: tuple[np.ndarray, np.ndarray],
+    offers: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Make offers in turn. Returns the point after each, its log density, and whether it moved."""
-    points = np.concatenate([start, mixture.sample(rng, offers)], axis=2)
-    values = densities(points)
+    fresh = mixture.sample(rng, offers)
+    points, values = np.dstack([start[0], fresh]), np.hstack([start[1], densities(fresh)])
     log_weights = np.ascontiguousarray((values - mixture.log_density(points)).T)
     bars = log_weights[1:] + rng.exponential(size=log_weights[1:].shape)
     moved, held = np.empty(bars.shape, dtype=bool), log_weights[0].copy()

@@ -26,6 +26,7 @@ MAX_MIXTURE_SIZE = 4
 MIN_EFFICIENCY = 0.1
 OFFERS = 1.4
 """Effective offers from the mixture between one draw and the next."""
+BURN_IN = 16
 MAX_ROTATION_STEPS = 48
 ACROSS_BLOCKS: dict[str, Callable[..., np.ndarray]] = {
     "lp": np.sum,
@@ -120,8 +121,10 @@ class MixtureSampler(FrameSampler):
         first = first_mixture(modes, wide, self.effort, self.job.rng)
         self.mixture, efficiency = fit_mixture(first, self._densities, self.effort, self.job.rng)
         self.offers = math.ceil(self.effort * OFFERS / max(efficiency, MIN_EFFICIENCY))
-        self.points = [modes[i % len(modes)].centre[..., None] for i in range(self.job.chains)]
-        self.points = in_parallel(self._burn_in, range(self.job.chains))
+        points = np.dstack([modes[i % len(modes)].centre for i in range(self.job.chains)])
+        values = self._densities(points)
+        self.held = [(points[..., [i]], values[:, [i]]) for i in range(self.job.chains)]
+        in_parallel(lambda index: self._walk(index, BURN_IN), range(self.job.chains))
         return True
 
     def _densities(self, points: np.ndarray) -> np.ndarray:
@@ -132,15 +135,13 @@ class MixtureSampler(FrameSampler):
         return np.nan_to_num(values[:count].T, nan=-1e300, neginf=-1e300)
 
     def _walk(self, index: int, draws: int) -> tuple[np.ndarray, ...]:
-        start, rng = self.points[index], self.rngs[index]
-        return walk(self.mixture, self._densities, start, draws * self.offers, rng)
-
-    def _burn_in(self, index: int) -> np.ndarray:
-        return self._walk(index, 20)[0][..., -1:]
+        start, rng = self.held[index], self.rngs[index]
+        points, values, moved = walk(self.mixture, self._densities, start, draws * self.offers, rng)
+        self.held[index] = points[..., -1:], values[:, -1:]
+        return points, values, moved
 
     def _advance(self, index: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         points, values, moved = self._walk(index, self.batch)
-        self.points[index] = points[..., -1:]
         kept = slice(self.offers - 1, None, self.offers)
         rates = moved.reshape(len(moved), self.batch, -1).mean(axis=2).T
         never = np.zeros(rates.shape, dtype=bool)
@@ -174,6 +175,7 @@ class HamiltonianSampler(FrameSampler):
         if self.jumps and self.name == "rotation":
             return False
         self.chains = [self._start(index) for index in range(self.job.chains)]
+        _naming(self.job, self.frame, self.batch)()  # Not to be idle while the kernel compiles.
         window: list[np.ndarray] = []
         batches = self.warm_up_batches
         rounds = self._rounds("Warming up", batches, lambda i: self._advance(i, self.acceptance)[0])
@@ -231,4 +233,9 @@ def likely_programs(job: Job) -> list[Callable[[], object]]:
     if MixtureSampler.suits(frame):
         sampling = partial(log_densities.compiled, *fixed, np.stack([blocks] * BATCH))
         batch = MixtureSampler.batch
-    return [sampling, partial(report.compiled, *fixed, np.broadcast_to(x, (batch, x.size)))]
+    return [sampling, _naming(job, frame, batch)]
+
+
+def _naming(job: Job, frame: Frame, batch: int) -> Callable[[], object]:
+    positions = np.broadcast_to(0.0, (batch, frame.centre.size + frame.pull.size))
+    return partial(report.compiled, job.model, job.problem, frame, positions)
