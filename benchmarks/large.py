@@ -3,14 +3,15 @@
 import resource
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from measure import heading, row
 
 import cogfit
-from cogfit.engine.frame import evaluate_each
-from cogfit.engine.job import Job
+from cogfit.cores import available_cores
+from cogfit.data import Data
 from cogfit.engine.tiles import pack, per_participant
 from cogfit.workflow.calibration import _log_likelihoods
 
@@ -21,7 +22,7 @@ DRAWS = 100
 
 
 def rounding(fit: cogfit.Fit) -> float:
-    """The SD over draws of the log likelihood in float32 less that in float64.
+    """The SD over draws of the log likelihood as the fit has it, less that all in float64.
 
     No posterior mean can be off by more than about this many of its SDs.
     """
@@ -35,13 +36,15 @@ def rounding(fit: cogfit.Fit) -> float:
     return float(np.std(single - double))
 
 
-def gradient(fit: cogfit.Fit) -> float:
-    """Seconds for one."""
-    job = Job.begin(fit.model, fit.itemised, 1, 1)
-    frame = job.landscape.frame
-    xs, start = np.zeros((48, frame.centre.size + frame.pull.size)), time.perf_counter()
-    evaluate_each(job.model, job.problem, frame, xs)
-    return (time.perf_counter() - start) / len(xs)
+def timed_fit(data: Data) -> tuple[cogfit.Fit, float, float]:
+    """The fit, its seconds, and a core's seconds of sampling for each gradient."""
+    marks = [("", time.perf_counter())]
+    fit = cogfit.fit(
+        cogfit.Gaze(), data, seed=1, progress=lambda x, *_: marks.append((x, time.perf_counter()))
+    )
+    sampling = sum(end - start for (x, start), (_, end) in pairwise(marks) if x == "Sampling")
+    steps = int(fit.tree["sample_stats"]["n_steps"].sum())
+    return fit, time.perf_counter() - marks[0][1], sampling * min(available_cores(), 4) / steps
 
 
 def main() -> None:
@@ -57,17 +60,13 @@ def main() -> None:
     )
     for infants in map(int, sys.argv[1:] or (145, 1450, 14_500)):
         data = cogfit.read_gaze(simulate_gaze(infants, seed=infants)[0].drop(columns=MEASURES))
-        start = time.perf_counter()
-        fit = cogfit.fit(cogfit.Gaze(), data, seed=1)
-        seconds, peak = (
-            time.perf_counter() - start,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-        )
+        fit, seconds, gradient = timed_fit(data)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         sizes = [
             f"{x:,.0f}" for x in (infants, len(data.rows), seconds, peak / 1e3, fit.verdict.ess)
         ]
-        each = 1e9 * gradient(fit) / len(data.rows)
-        row(*sizes, fit.verdict.trusted, f"{each:.1f}", f"{rounding(fit):.4f}")
+        each = 1e9 * gradient / len(data.rows)
+        row(*sizes, fit.verdict.trusted, f"{each:.1f}", f"{rounding(fit):.2g}")
 
 
 if __name__ == "__main__":

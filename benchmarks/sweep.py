@@ -29,7 +29,7 @@ REPLICATES = 2
 LONG = 15
 """Seconds. A function is timed on its second run, when nothing compiles, unless it took longer.
 Its command is then not run, since starting and loading add little."""
-MOST_CALIBRATED = 1000
+MOST_CALIBRATED = 100
 """Participants. Calibration takes at least ten replicates."""
 
 
