@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -115,7 +116,8 @@ def in_full(fit: Fit) -> Reliability:
         return _result(fit, found, {}, ())
     against, prepared, rng = frozen(Study.of(fit)), fit.itemised, np.random.default_rng(fit.seed)
     halves = _halves(fit.model, prepared, rng)
-    means = np.array([quick_means(against, fit.model, half, fit.seed) for half in halves])
+    seeds = count(fit.seed)  # With one seed, Monte Carlo errors would agree, and look reliable.
+    means = np.array([quick_means(against, fit.model, half, next(seeds)) for half in halves])
     both = np.all([trials_of(half) > 0 for half in halves], axis=0)
     pairs = {
         "split_half": [
@@ -134,7 +136,7 @@ def in_full(fit: Fit) -> Reliability:
         data = fit.data.with_rows(rows[labels == session].reset_index(drop=True))
         model, part = admitted(against, data)
         keys = part.participants[IDS].assign(level="" if across else part.level)
-        values = np.c_[quick_means(against, model, part, fit.seed).T, np.arange(len(keys))]
+        values = np.c_[quick_means(against, model, part, next(seeds)).T, np.arange(len(keys))]
         parts.append(part)
         tables.append(pd.DataFrame(values, pd.MultiIndex.from_frame(keys)))
     first, second = tables[0].align(tables[1], join="inner", axis=0)
@@ -235,7 +237,7 @@ def _result(
 
 def _correlation(pair: np.ndarray, interval: float) -> np.ndarray:
     """Pearson's, with Fisher's interval."""
-    if (count := pair.shape[1]) < LEAST_PEOPLE:
+    if (people := pair.shape[1]) < LEAST_PEOPLE:
         return np.full(3, np.nan)
     middle = np.arctanh(np.clip(correlation(*pair), -0.999999, 0.999999))
-    return np.tanh(middle + np.array([0, -1, 1]) * ndtri(0.5 + interval / 2) / np.sqrt(count - 3))
+    return np.tanh(middle + np.array([0, -1, 1]) * ndtri(0.5 + interval / 2) / np.sqrt(people - 3))
