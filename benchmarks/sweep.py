@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated import MEASURES, simulate_choices, simulate_gaze
 
 USUAL = {"gaze": 40, "gcm": 30, "individual": 30}
-TIMES = (0.2, 1, 10, 100)
+TIMES = (0.3, 1, 10, 100)
 REPLICATES = 2
 LONG = 15
 """Seconds. A function is timed on its second run, when nothing compiles, unless it took longer.
