@@ -81,6 +81,25 @@ def test_locating_stays_narrow_where_a_sharp_posterior_curves_upwards(large, mon
 
 
 @dataclass(frozen=True)
+class Offset(Spread):
+    def population(self, given):
+        return {"level": dist.Normal(7, given["sd"])}
+
+
+def test_rounding_makes_no_mode_at_an_sd_of_zero(large):
+    """There the likelihood is level, so the prior alone must make the density fall."""
+    problem = large[1].problem
+    z = np.random.default_rng(0).normal(size=(1, len(problem.real)))
+    frame = Frame.uninformed(np.array([5.7, 0]), np.ones(2), z)
+    heights = []
+    for probit in np.arange(-5, -12, -0.5):
+        shared, own, _ = evaluate(Offset(), problem, frame, np.append([0, probit], z))
+        heights.append(shared + own.sum())
+    assert np.isfinite(heights[:4]).all()
+    assert heights == sorted(heights, reverse=True)
+
+
+@dataclass(frozen=True)
 class LongTails(Toy):
     def shared(self, given):
         return {"mu": dist.Normal(0, 1)}

@@ -25,6 +25,12 @@ AT_ONCE = 20_000
 BEND_WIDTH = 2.0
 BEND_MEAN = 2.2186
 """The mean of ``hypot(z, BEND_WIDTH)`` under a standard normal."""
+RESOLUTION = 1e-11
+"""The least spread that a participant's value may have, as a share of its size.
+
+Near rounding error ``z`` is lost from ``u``, so that it costs no density. Over many participants
+that would make a false mode at an SD of zero.
+"""
 
 
 class Frame(NamedTuple):
@@ -103,12 +109,9 @@ def place(model: Model, problem: Problem, frame: Frame, x: jax.Array) -> Point:
     form = density.population_form(model, problem, shared, problem.covariates)
     z, slopes = bend(z, frame.own_skew)
     u, scales = conditional(frame, g, form, z)
-    return Point(
-        shared,
-        log_prior + jnp.log(shared_slopes).sum(),
-        u,
-        jnp.log(math.prod(jnp.unstack(slopes * scales))),
-    )
+    log_jacobians = jnp.log(math.prod(jnp.unstack(slopes * scales)))
+    log_jacobians += sum(jnp.where(scales < RESOLUTION * jnp.abs(u), -jnp.inf, 0))
+    return Point(shared, log_prior + jnp.log(shared_slopes).sum(), u, log_jacobians)
 
 
 def log_terms(

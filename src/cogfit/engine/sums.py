@@ -11,9 +11,9 @@ from cogfit.engine.batching import accelerated
 from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast
 from cogfit.model import Model, Values
 
-STRIP = 512
+STRIP = 128
 """Tiles whose intermediate values fit in a processor's cache."""
-MANY_TILES = 4 * STRIP
+MANY_TILES = 2048
 """From here on, padded widths are multiples of a strip."""
 
 
@@ -80,6 +80,8 @@ def _strip_sums(
     def one(strip: tuple[jax.Array, Values]) -> jax.Array:
         start, mine = strip
         some = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, STRIP, -1), tiles)
+        # Fused with storing it, a gradient is not vectorised.
+        mine = jax.tree.map(jax.lax.optimization_barrier, mine)
         return _tile_sums(model, some, constants, shared, mine)
 
     strips = {
