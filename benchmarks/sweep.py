@@ -27,9 +27,8 @@ USUAL = {"gaze": 40, "gcm": 30, "individual": 30}
 TIMES = (0.3, 1, 10, 100)
 REPLICATES = 2
 LONG = 15
-"""Seconds. A function is timed on its second run, when nothing compiles, unless it took longer.
-Its command is then not run, since starting and loading add little."""
-MOST_CALIBRATED = 100
+"""Seconds. A function is timed on its second run, when nothing compiles, unless it took longer."""
+MOST_CALIBRATED = 500
 """Participants. Calibration takes at least ten replicates."""
 
 
@@ -72,6 +71,8 @@ def time_functions(case: str, people: int, only: list[str] | None) -> dict[str, 
         model = cogfit.GCM() if case == "gcm" else cogfit.GCM.preset(case)
         read = lambda: cogfit.read_choices("trials.csv", "stimuli.csv")  # noqa: E731
     data = timed("read", read, True)
+    if case != "gaze":
+        timed("read_trials", lambda: cogfit.read_trials("trials.csv"))
     timed("audit", lambda: cogfit.audit(data))
     fitted = timed("fit", lambda: cogfit.fit(model, data, seed=1), True)
     print(fitted.tree.attrs["kernel"], fitted.verdict.draws, fitted.verdict, file=sys.stderr)
@@ -85,6 +86,9 @@ def time_functions(case: str, people: int, only: list[str] | None) -> dict[str, 
     fitted.save("fit.nc")
     os.link("fit.nc", "copy.nc")
     timed("load", lambda: cogfit.load("fit.nc").verdict)
+    tables = fitted.summary(), fitted.participants()
+    means = {name: x.squeeze() for t in tables for name, x in t.groupby("parameter")["mean"]}
+    timed("log_likelihood", lambda: cogfit.log_likelihood(model, data, means))
     timed("check", lambda: cogfit.check(fit()))
     timed("loo", lambda: cogfit.loo(fit(), refits=0))
     timed("compare", lambda: cogfit.compare({"a": fit(), "b": fit()}, refits=0))
@@ -100,6 +104,8 @@ def time_functions(case: str, people: int, only: list[str] | None) -> dict[str, 
         timed("score", lambda: cogfit.score(cogfit.norm(fitted), data, seed=1))
     some = {"replicates": REPLICATES, "seed": 1}
     timed("recover", lambda: cogfit.recover(fitted, **some))
+    if case != "gaze":
+        timed("recover_models", lambda: cogfit.recover_models(fitted, replicates=1, seed=1))
     if people <= MOST_CALIBRATED:
         timed("calibrate", lambda: cogfit.calibrate(fitted, replicates=10, seed=1))
     timed("plan", lambda: cogfit.plan(fitted, participants=[people], trials=[90], **some))
@@ -125,12 +131,13 @@ def time_commands(case: str, people: int, wanted: dict[str, float]) -> dict[str,
         "plan": f"plan {some} --participants {people} --trials 90",
         **{name: f"{name} fit.nc" for name in ("check", "priors", "reliability", "report")},
         "recover": f"recover {some}",
+        "recover_models": "calibrate fit.nc --models --replicates 1 --seed 1",
         "calibrate": "calibrate fit.nc --replicates 10 --seed 1",
     }
     return {
         name: measure([sys.executable, "-m", "cogfit", *words.split()], Path.cwd()).seconds
         for name, words in commands.items()
-        if wanted.get(name, np.inf) <= LONG
+        if name in wanted
     }
 
 
@@ -160,6 +167,10 @@ def main() -> None:
         heading(case, *columns)
         for task, cells in pd.DataFrame(columns).iterrows():
             row(task, *cells)
+    if not args.no_commands and "demo" in (args.only or ["demo"]):
+        with tempfile.TemporaryDirectory() as name, chdir(name):
+            demo = [measure([sys.executable, "-m", "cogfit", "demo"], Path(name)) for _ in range(2)]
+        print(f"\nThe demo takes {demo[0].seconds:.0f} s at first, then {demo[1].seconds:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -98,6 +98,15 @@ def infant_fit(infants):
     return cogfit.fit(model, cogfit.read_gaze(infants), seed=1)
 
 
+@pytest.mark.parametrize("family", ["gcm", "gaze"])
+def test_every_released_norm_opens_whole(family, tmp_path):
+    path = Path(__file__).parent / "saved" / f"norm1_{family}.json"
+    cogfit.load_norm(path).save(tmp_path / "again.json")
+    stored, again = (json.loads(x.read_text()) for x in (path, tmp_path / "again.json"))
+    assert stored.pop("model").items() <= again.pop("model").items()
+    assert stored == again
+
+
 def test_a_norm_holds_nobody_and_scores_as_its_fit_does(infant_fit, infants, run):
     infant_fit.save("fit.nc")
     assert run("norm", "fit.nc", "--out", "norm.json")[0] == 0

@@ -11,7 +11,7 @@ from cogfit.engine.batching import accelerated
 from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast
 from cogfit.model import Model, Values
 
-STRIP = 128
+STRIP = 256
 """Tiles whose intermediate values fit in a processor's cache."""
 MANY_TILES = 2048
 """From here on, padded widths are multiples of a strip."""

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,27 +27,38 @@ def load(path: str | os.PathLike[str], *, family: type[Model] | None = None) -> 
     path = path / "fit.nc" if path.is_dir() else path
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
-    try:
+    with refusing_damage(path, "fit"):
         if not intact(path):
             raise ValueError
         tree = xr.load_datatree(path, engine="netcdf4")
-        if (found := tree.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} is in format {found}, and this cogfit reads up to {FORMAT_VERSION}. "
-                "Upgrade cogfit."
-            )
+        check_format(path, found := tree.attrs["format_version"], FORMAT_VERSION)
         record = "advi" if tree.attrs["method"] == "advi" else "sample_stats"
         if not {"posterior", record} <= {*tree}:
             raise ValueError
         model = model_from(path, tree.attrs["family"], json.loads(tree.attrs["model"]), family)
         data = stored_data(tree)
         return Fit(model.settle(data) if found == 1 else model, data, tree)
+
+
+@contextmanager
+def refusing_damage(path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a stored file becomes one message."""
+    try:
+        yield
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError):
         raise InputError(
-            f"{path} is damaged, or is not a fit saved by cogfit. Restore it, or fit again."
+            f"{path} is damaged, or is not a {kind} saved by cogfit. Restore it, or make it again."
         ) from None
+
+
+def check_format(path: Path, found: int, newest: int) -> None:
+    """Refuse a file from a later release."""
+    if found > newest:
+        raise InputError(
+            f"{path} is in format {found}, and this cogfit reads up to {newest}. Upgrade cogfit."
+        )
 
 
 def model_from(

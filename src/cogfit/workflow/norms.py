@@ -20,7 +20,7 @@ from cogfit.errors import InputError
 from cogfit.model import Model, Scale
 from cogfit.model.formulas import LEVEL
 from cogfit.results.fit import Fit, check_fit
-from cogfit.results.loading import load, model_from
+from cogfit.results.loading import check_format, load, model_from, refusing_damage
 from cogfit.results.tree import family_of
 from cogfit.workflow.study import Study
 
@@ -114,13 +114,9 @@ def load_norm(path: str | os.PathLike[str], *, family: type[Model] | None = None
     path = Path(path).expanduser()
     if not path.is_file() or not _begins_as_json(path):
         return norm(load(path, family=family))
-    try:
+    with refusing_damage(path, "norm"):
         stored = json.loads(read_bytes(path))
-        if (found := stored.pop("cogfit_norm")) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} is in format {found}, and this cogfit reads norms up to {FORMAT_VERSION}. "
-                "Upgrade cogfit."
-            )
+        check_format(path, stored.pop("cogfit_norm"), FORMAT_VERSION)
         stored["model"] = model_from(path, stored.pop("family"), stored["model"], family)
         stored["scaling"] = {name: Scale(*map(float, s)) for name, s in stored["scaling"].items()}
         stored["draws"] = {name: np.array(x, float) for name, x in stored["draws"].items()}
@@ -128,10 +124,6 @@ def load_norm(path: str | os.PathLike[str], *, family: type[Model] | None = None
         if {len(x) for x in stored["draws"].values() if np.isfinite(x).all()} != {DRAWS}:
             raise ValueError
         return Norm(**stored)
-    except InputError:
-        raise
-    except (KeyError, ValueError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged, or is not a norm saved by cogfit.") from None
 
 
 def _begins_as_json(path: Path) -> bool:
