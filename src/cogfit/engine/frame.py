@@ -42,7 +42,7 @@ class Frame(NamedTuple):
     curvature: Any  # H: (P, P, participant)
     pull: Any  # (P, participant)
     own_skew: Any  # (P, participant)
-    coupling: Any  # C: (P, participant, G)
+    coupling: Any  # C: (P, participant, G). The largest by far, so it is in float32.
 
     @classmethod
     def identity(cls, g: Any, u: Any) -> "Frame":
@@ -53,7 +53,8 @@ class Frame(NamedTuple):
     def uninformed(cls, g: Any, sd: Any, u: Any) -> "Frame":
         """Shared parameters in units of ``sd``, and participants in their population's SDs."""
         flat = np.zeros(u.shape)
-        return cls(g, np.diag(sd), 0 * g, flat[:, None] * flat, flat, flat, flat[..., None] * g)
+        coupling = np.zeros((*u.shape, len(g)), np.float32)
+        return cls(g, np.diag(sd), 0 * g, flat[:, None] * flat, flat, flat, coupling)
 
     def split(self, x: Any) -> tuple[Any, Any]:
         """A position's ``y`` and ``z``."""
@@ -87,7 +88,8 @@ def conditional(
     if not len(z):
         return z, z
     mean, sd, unmix = form
-    shift = (frame.coupling.reshape(z.size, len(g)) @ (g - frame.centre)).reshape(z.shape)
+    apart = (g - frame.centre).astype(frame.coupling.dtype)
+    shift = (frame.coupling.reshape(z.size, len(g)) @ apart).reshape(z.shape)
     curvature, diagonal, pull = frame.curvature, sd**-2, mean / sd**2
     if unmix is not None:
         half = unmix / sd

@@ -207,7 +207,7 @@ def _frame(g: np.ndarray, own: Normals, people: Population, slopes: np.ndarray) 
         shared_skew=np.zeros(len(g)),
         curvature=_people_last(precision - people.precision),
         pull=_people_last(pull),
-        coupling=-slopes[:, own.centre.shape[1] :].transpose(2, 0, 1),
+        coupling=-slopes[:, own.centre.shape[1] :].transpose(2, 0, 1).astype(np.float32),
         own_skew=_people_last(own.skew),
     )
 

@@ -9,6 +9,8 @@ from cogfit.engine.program import on_device
 from cogfit.model import Model, Prepared
 
 TILE_HEIGHT = 16
+MOST_PADDING = 512
+"""Columns. So many would cost a fit more than compiling does."""
 
 type Shapes = Mapping[str, tuple[int, int]]
 """The height and the width of each outcome's tiles."""
@@ -48,9 +50,14 @@ def padded(size: int) -> int:
     return -(-size // step) * step
 
 
+def padded_width(columns: int) -> int:
+    """The same for participants or tiles."""
+    return min(padded(columns), -(-columns // MOST_PADDING) * MOST_PADDING)
+
+
 def per_participant(rows: np.ndarray) -> np.ndarray:
     """Pad an array that has a row for each participant, and turn it so that they come last."""
-    return rows[np.arange(padded(len(rows))) % len(rows)].transpose(*range(1, rows.ndim), 0)
+    return rows[np.arange(padded_width(len(rows))) % len(rows)].transpose(*range(1, rows.ndim), 0)
 
 
 def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:
@@ -75,7 +82,7 @@ def shapes_for(model: Model, prepared: Prepared) -> Shapes:
         if (seen := prepared.observed(name)).any():
             height = padded(int(np.bincount(prepared.owner[seen | model.learns]).max()))
             height = height if model.learns else min(height, TILE_HEIGHT)
-            shapes[name] = height, padded(tiles_needed(prepared, name, height))
+            shapes[name] = height, padded_width(tiles_needed(prepared, name, height))
     return shapes
 
 
@@ -89,7 +96,7 @@ def pack(model: Model, prepared: Prepared, dtype: type, shapes: Shapes | None = 
         height = max(
             padded(int(np.bincount(prepared.owner).max())), *(h for h, _ in shapes.values())
         )
-        shape = height, padded(len(prepared.participants))
+        shape = height, padded_width(len(prepared.participants))
         tiles = [
             _tile(trials, counted, prepared.owner, np.arange(len(prepared.owner)), shape, True)
         ]
@@ -104,7 +111,7 @@ def pack(model: Model, prepared: Prepared, dtype: type, shapes: Shapes | None = 
 def bare(prepared: Prepared, dtype: type) -> Problem:
     """The problem without its trials."""
     covariates = {name: per_participant(values) for name, values in prepared.covariates.items()}
-    real = np.arange(padded(len(prepared.participants))) < len(prepared.participants)
+    real = np.arange(padded_width(len(prepared.participants))) < len(prepared.participants)
     return Problem((), covariates, real, dict(prepared.constants), np.zeros((), dtype))
 
 
@@ -127,7 +134,7 @@ def _tile(
     column, owners = owner, None
     if not whole:
         column = np.cumsum(place % height == 0) - 1
-        columns = max(columns, padded(int(column.max(initial=0)) + 1))
+        columns = max(columns, padded_width(int(column.max(initial=0)) + 1))
         owners = np.full(columns, owner.max(initial=0), dtype=np.int32)
         owners[column] = owner
     source = np.full((height, columns), rows[0] if len(rows) else 0)

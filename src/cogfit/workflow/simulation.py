@@ -12,7 +12,7 @@ import pandas as pd
 from cogfit import files
 from cogfit.data import SIMULATED, Data
 from cogfit.engine.generate import Parameters
-from cogfit.engine.tiles import Shapes, padded, shapes_for, tiles_needed
+from cogfit.engine.tiles import Shapes, padded_width, shapes_for, tiles_needed
 from cogfit.errors import InputError
 from cogfit.model import Model, Prepared
 from cogfit.results.fit import Fit
@@ -112,4 +112,4 @@ def usual_shapes(make: Callable[[np.random.Generator], Prepared], most: Shapes) 
             for name, (height, _) in most.items():
                 needed[name].append(tiles_needed(prepared, name, height))
     room = {name: np.mean(x) + SPARE * (np.std(x) + 1) for name, x in needed.items() if x}
-    return {name: (h, min(w, padded(int(room.get(name, w))))) for name, (h, w) in most.items()}
+    return {name: (h, min(w, padded_width(int(room.get(name, w))))) for name, (h, w) in most.items()}
