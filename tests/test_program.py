@@ -14,7 +14,7 @@ import cogfit
 from cogfit.engine import program
 from cogfit.engine.cholesky import unwhiten
 from cogfit.engine.program import Program
-from cogfit.engine.tiles import pack, padded
+from cogfit.engine.tiles import MANY_TILES, STRIP, pack, padded, padded_width
 
 MODEL = cogfit.GCM.preset("aggregate")
 
@@ -86,6 +86,8 @@ def test_the_cache_is_bounded_optional_and_not_for_users_models(cache, monkeypat
 def test_padding_wastes_under_a_quarter(size):
     assert size <= padded(size) < 1.25 * size + 1
     assert padded(padded(size)) == padded(size)
+    assert size <= (width := padded_width(size)) == padded_width(width) <= padded(size)
+    assert width < MANY_TILES or width % STRIP == 0
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=12).filter(any), st.booleans())

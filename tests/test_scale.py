@@ -39,9 +39,14 @@ def large():
     return y, Job.begin(Noisy(), Noisy().prepare(toy_data(y)), 1, 1)
 
 
-def test_large_data_have_a_density_in_double_precision_and_its_gradient(large):
+@pytest.mark.parametrize("accelerated", [False, True])
+def test_large_data_have_a_density_in_double_precision_and_its_gradient(
+    large, accelerated, monkeypatch
+):
+    monkeypatch.setattr(sums, "accelerated", lambda: accelerated)
+    monkeypatch.setattr("cogfit.engine.frame._evaluate._ready", {})
     y, job = large
-    assert len(job.problem.tiles[0].owner) > sums.MANY_TILES
+    assert job.problem.large
     u = np.random.default_rng(1).normal(0, 100, len(job.problem.real))
     g, level = np.array([5.7123, 4.6]), u[: len(y), None]
     frame = Frame.identity(g, u[None])

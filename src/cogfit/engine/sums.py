@@ -8,13 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from cogfit.engine.batching import accelerated
-from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast
+from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast, in_strips
 from cogfit.model import Model, Values
-
-STRIP = 256
-"""Tiles whose intermediate values fit in a processor's cache."""
-MANY_TILES = 2048
-"""From here on, padded widths are multiples of a strip."""
 
 
 def each[**P, T](function: Callable[P, T]) -> Callable[P, T]:
@@ -29,7 +24,7 @@ def sum_trials(model: Model, problem: Problem, shared: Values, personal: Values)
     large data, then, only the gradient is in float32: it steers, and the value decides.
     """
     rough = _sums(model, problem, problem.precision.dtype, shared, personal)
-    if not shared or problem.precision.dtype == "float64" or not any(map(_many, problem.tiles)):
+    if not shared or problem.precision.dtype == "float64" or not problem.large:
         return rough
     exact = _sums(model, problem, jnp.float64, *jax.lax.stop_gradient((shared, personal)))
     return _with_slope_of(rough, exact)
@@ -41,10 +36,6 @@ def _with_slope_of(rough: jax.Array, exact: jax.Array) -> jax.Array:
 
 
 _with_slope_of.defjvps(lambda slope, *_: slope, None)
-
-
-def _many(tiles: Tiles) -> bool:
-    return tiles.owner is not None and len(tiles.owner) >= MANY_TILES
 
 
 def _sums(
@@ -65,7 +56,7 @@ def _sums(
                 "wrap_negative_indices": False,
             }
             per_tile = {name: x.at[..., tiles.owner].get(**at) for name, x in personal.items()}
-            sums = _strip_sums if _many(tiles) and not accelerated() else _tile_sums
+            sums = _strip_sums if tiles.many else _tile_sums
             found = sums(model, tiles, constants, shared, per_tile)
             total = total.at[tiles.owner].add(found.astype(float), **at)
     return total
@@ -77,18 +68,13 @@ def _strip_sums(
     """A strip at a time. Its gradient is taken while it is in the cache, and nothing is kept."""
 
     @partial(jax.checkpoint, prevent_cse=False)
-    def one(strip: tuple[jax.Array, Values]) -> jax.Array:
-        start, mine = strip
-        some = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, STRIP, -1), tiles)
+    def one(strip: tuple[Tiles, Values]) -> jax.Array:
         # Fused with storing it, a gradient is not vectorised.
-        mine = jax.tree.map(jax.lax.optimization_barrier, mine)
-        return _tile_sums(model, some, constants, shared, mine)
+        mine = jax.tree.map(jax.lax.optimization_barrier, strip[1])
+        return _tile_sums(model, strip[0], constants, shared, mine)
 
-    strips = {
-        name: jnp.moveaxis(x.reshape(*x.shape[:-1], len(tiles.owner) // STRIP, STRIP), -2, 0)
-        for name, x in per_tile.items()
-    }
-    return jax.lax.map(one, (jnp.arange(0, len(tiles.owner), STRIP), strips)).ravel()
+    strips = tiles._replace(owner=None), jax.tree.map(in_strips, per_tile)
+    return (jax.vmap(one)(strips) if accelerated() else jax.lax.map(one, strips)).ravel()
 
 
 def _trial_term(model: Model, given: Values, trial: Values, counted: Values) -> Any:

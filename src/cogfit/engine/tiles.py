@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from cogfit.engine.program import on_device
 from cogfit.model import Model, Prepared
 
 TILE_HEIGHT = 16
+STRIP = 256
+"""Tiles whose intermediate values fit in a processor's cache."""
+MANY_TILES = 2048
+"""From here on, padded widths are multiples of a strip."""
 MOST_PADDING = 512
 """Columns. So many would cost a fit more than compiling does."""
 
@@ -21,13 +26,18 @@ class Tiles(NamedTuple):
 
     Attributes:
         owner: Each column's participant; None where column ``i`` is all of participant ``i``.
-        trials: Arrays shaped (row, ..., column). Padding repeats a real trial.
+        trials: Arrays shaped (row, ..., column), or ``in_strips`` if there are ``many`` columns.
+            Padding repeats a real trial.
         counted: For each outcome that these tiles serve, which cells count.
     """
 
     owner: Any
     trials: dict[str, Any]
     counted: dict[str, Any]
+
+    @property
+    def many(self) -> bool:
+        return self.owner is not None and len(self.owner) >= MANY_TILES
 
 
 class Problem(NamedTuple):
@@ -42,6 +52,10 @@ class Problem(NamedTuple):
     real: Any
     constants: dict[str, Any]
     precision: Any
+
+    @property
+    def large(self) -> bool:
+        return any(tiles.many for tiles in self.tiles)
 
 
 def padded(size: int) -> int:
@@ -58,6 +72,12 @@ def padded_width(columns: int) -> int:
 def per_participant(rows: np.ndarray) -> np.ndarray:
     """Pad an array that has a row for each participant, and turn it so that they come last."""
     return rows[np.arange(padded_width(len(rows))) % len(rows)].transpose(*range(1, rows.ndim), 0)
+
+
+def in_strips(x: Any) -> Any:
+    """With a first axis of strips, so that each is read from memory in one piece."""
+    strips = x.reshape(*x.shape[:-1], x.shape[-1] // STRIP, STRIP)
+    return strips.transpose(-2, *range(x.ndim - 1), -1)
 
 
 def filled_trials(prepared: Prepared, dtype: type) -> dict[str, np.ndarray]:
@@ -141,8 +161,9 @@ def _tile(
     filled = np.zeros((height, columns), dtype=bool)
     source[place % height, column] = rows
     filled[place % height, column] = True
-    return Tiles(
-        owners,
+    cells = (
         {name: np.moveaxis(values[source], 1, -1) for name, values in trials.items()},
         {name: filled & seen[source] for name, seen in counted.items()},
     )
+    tiles = Tiles(owners, *cells)
+    return Tiles(owners, *jax.tree.map(in_strips, cells)) if tiles.many else tiles

@@ -112,4 +112,6 @@ def usual_shapes(make: Callable[[np.random.Generator], Prepared], most: Shapes) 
             for name, (height, _) in most.items():
                 needed[name].append(tiles_needed(prepared, name, height))
     room = {name: np.mean(x) + SPARE * (np.std(x) + 1) for name, x in needed.items() if x}
-    return {name: (h, min(w, padded_width(int(room.get(name, w))))) for name, (h, w) in most.items()}
+    return {
+        name: (h, min(w, padded_width(int(room.get(name, w))))) for name, (h, w) in most.items()
+    }
