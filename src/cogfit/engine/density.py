@@ -102,8 +102,10 @@ def participant_terms(
     return log_population + log_likelihoods(model, problem, shared, {**personal, **own})
 
 
-def log_likelihoods(model: Model, problem: Problem, shared: Values, personal: Values) -> jax.Array:
+def log_likelihoods(
+    model: Model, problem: Problem, shared: Values, personal: Values, *, sampled: bool = True
+) -> jax.Array:
     """Each participant's log likelihood."""
     common = {**problem.constants, **shared}
     work = each(lambda mine, _: worked_out(model, {**common, **mine}))
-    return sum_trials(model, problem, shared, {**personal, **work(personal, problem.real)})
+    return sum_trials(model, problem, shared, {**personal, **work(personal, problem.real)}, sampled)

@@ -92,7 +92,9 @@ def _sweep(
             moved = frame._replace(pull=frame.pull - (frame.curvature * shift).sum(axis=1))
             u, scales = conditional(moved, now.g, form, z)
             seen = {**problem.covariates, **named(u + shift)[0]}
-            total = named(u)[1] + density.log_likelihoods(model, problem, shared, seen)
+            total = named(u)[1] + density.log_likelihoods(
+                model, problem, shared, seen, sampled=False
+            )
             total += jnp.log(math.prod(jnp.unstack(slopes * scales)))
             return jnp.where(jnp.isnan(total), -jnp.inf, total), u
 

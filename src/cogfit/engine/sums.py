@@ -17,14 +17,17 @@ def each[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     return jax.vmap(function, in_axes=-1, out_axes=-1)
 
 
-def sum_trials(model: Model, problem: Problem, shared: Values, personal: Values) -> jax.Array:
+def sum_trials(
+    model: Model, problem: Problem, shared: Values, personal: Values, sampled: bool
+) -> jax.Array:
     """Each participant's sum. Above the tile it is in float64.
 
     A shared value is rounded alike in every trial, so that error grows as fast as the data. For
-    large data, then, only the gradient is in float32: it steers, and the value decides.
+    large data, then, only the gradient is in float32: it steers, and the value decides. The error
+    is harmless where shared values are given, and not ``sampled``.
     """
     rough = _sums(model, problem, problem.precision.dtype, shared, personal)
-    if not shared or problem.precision.dtype == "float64" or not problem.large:
+    if not (sampled and shared and problem.large) or problem.precision.dtype == "float64":
         return rough
     exact = _sums(model, problem, jnp.float64, *jax.lax.stop_gradient((shared, personal)))
     return _with_slope_of(rough, exact)
