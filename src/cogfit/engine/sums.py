@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from cogfit.engine.batching import accelerated
+from cogfit.engine.cells import over_cells
 from cogfit.engine.tiles import TILE_HEIGHT, Problem, Tiles, cast, in_strips
 from cogfit.model import Model, Values
 
@@ -94,8 +95,11 @@ def _tile_sums(
     height, width = next(iter(tiles.counted.values())).shape
     wide = {name: jnp.broadcast_to(x[..., None], (*x.shape, width)) for name, x in shared.items()}
     per_cell = {name: _repeat_rows(height, x) for name, x in {**wide, **per_tile}.items()}
-    term = each(lambda mine, *trial: _trial_term(model, {**constants, **mine}, *trial))
-    return _sum_rows(jax.vmap(term)(per_cell, tiles.trials, tiles.counted))
+
+    def term(mine: Values, *trial: Values) -> Any:
+        return _trial_term(model, {**constants, **mine}, *trial)
+
+    return _sum_rows(over_cells(term, per_cell, tiles.trials, tiles.counted))
 
 
 def _sum_rows(x: jax.Array) -> jax.Array:
