@@ -11,7 +11,8 @@ import numpy as np
 from cogfit.engine.frame import Frame
 from cogfit.engine.modes import Mode
 
-HOPS = 2
+HOPS = (2, 32)
+"""The fewest and the most offers between two paths."""
 HOP_SCALE = 1.2
 
 
@@ -92,6 +93,7 @@ def hop(
     x: jax.Array,
     frame: Frame,
     log_terms: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
+    offers: jax.Array,
 ) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
     """Offer each participant fresh values, to take or refuse alone. Also gives the new terms.
 
@@ -110,5 +112,6 @@ def hop(
         taken = (index == 0) | (jnp.isfinite(weight) & (weight + v > held[1]))
         return *jax.tree.map(partial(jnp.where, taken), (there, weight, terms), held[:3]), shared
 
-    z, _, terms, shared = jax.lax.fori_loop(0, 1 + HOPS, offer, (z, z[0], z[0], jnp.zeros(())))
+    count = jnp.clip(offers, *HOPS).astype(int)
+    z, _, terms, shared = jax.lax.fori_loop(0, 1 + count, offer, (z, z[0], z[0], jnp.zeros(())))
     return jnp.append(y, z), (shared, terms)

@@ -88,7 +88,9 @@ def advance(
             )
             now = now._replace(position=x.reshape(now.position.shape))
         if hops:
-            x, found = hop(keys[2], now.position.ravel(), frame, terms)
+            # Where steps must be short, few offers are taken, and one for each step costs little.
+            offers = PATH[0] / now.step_size.min()
+            x, found = hop(keys[2], now.position.ravel(), frame, terms, offers)
             now = Chain(x.reshape(now.position.shape), by_block(frame, *found), *now[2:])
         position, stats = (_rotate if kernel == "rotation" else _nuts)(keys[1], now, density)
         now = now._replace(position=position, log_density=stats.lp)
