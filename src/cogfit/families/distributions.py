@@ -23,8 +23,8 @@ class Answers(dist.MultinomialLogits):
         return (value * jax.nn.log_softmax(self.logits)).sum(axis=-1)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> jax.Array:
-        shape = sample_shape + self.batch_shape
-        return jax.random.multinomial(key, self.total_count, self.probs, shape=shape).astype(int)
+        probs = jnp.broadcast_to(self.probs, self.shape(sample_shape))
+        return jax.random.multinomial(key, self.total_count, probs).astype(int)
 
 
 class Student(dist.StudentT):
