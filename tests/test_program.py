@@ -46,6 +46,15 @@ def test_what_is_compiled_ahead_is_what_the_sampler_runs(size, monkeypatch):
     assert 0 < len(built) == len({*built})
 
 
+def test_matrix_products_keep_full_precision_on_any_device():
+    def product(model, x):
+        assert "HIGHEST" in str(jax.make_jaxpr(jnp.matmul)(x, x))
+        return x @ x
+
+    x = np.random.default_rng(1).uniform(size=(256, 256)).astype(np.float32)
+    np.testing.assert_allclose(Program(product)(Rates(1), x), x.astype(float) @ x, rtol=5e-6)
+
+
 def test_a_program_comes_from_disk_only_for_the_same_model_settings_and_shapes(cache, compiles):
     x = np.arange(3.0)
     calls = [

@@ -59,7 +59,9 @@ class Program:
         path = _path(model, f"{self.function.__module__}.{self.function.__name__} {key!r}")
         if path and (stored := _load(path)):
             return stored
-        compiled = jax.jit(partial(self.function, model, **settings)).lower(*arrays).compile()
+        # By default, a GPU rounds the factors of a float32 matrix product to three digits.
+        with jax.default_matmul_precision("highest"):
+            compiled = jax.jit(partial(self.function, model, **settings)).lower(*arrays).compile()
         if path:
             _store(path, compiled)
         return compiled
