@@ -11,6 +11,12 @@ from typing import NamedTuple
 
 NOT_TRUSTED = 3
 """How cogfit exits when it has done all the work, but doubts the result."""
+UNIT = 1 if sys.platform == "darwin" else 1024
+"""Bytes, in which the system counts peak memory."""
+
+
+class Stopped(Exception):
+    """A process ran out of time or memory."""
 
 
 class Process(NamedTuple):
@@ -42,11 +48,12 @@ def measure(command: list[object], caches: Path, limit: float = 3600) -> Process
         finally:
             timer.cancel()
     if time.perf_counter() - start > limit:
-        raise TimeoutError
+        raise Stopped(f"Over {limit:.0f}, and stopped")
+    if os.waitstatus_to_exitcode(status) == -signal.SIGKILL:
+        raise Stopped(f"Killed at {usage.ru_maxrss * UNIT / 1e9:.0f} GB")
     if os.waitstatus_to_exitcode(status) not in (0, NOT_TRUSTED):
         sys.exit(f"Failed: {' '.join(words)}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Process(time.perf_counter() - start, usage.ru_maxrss * unit / 1e6)
+    return Process(time.perf_counter() - start, usage.ru_maxrss * UNIT / 1e6)
 
 
 def row(*cells: object) -> None:

@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from measure import Process, heading, measure, row
+from measure import Process, Stopped, heading, measure, row
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
@@ -95,8 +95,8 @@ def rates(models: list[str], data: Path, scratch: Path, repeats: int) -> None:
             seeds = range(count == 1, count + 1)
             try:
                 _, seconds, draws = run_fits(script, model, files, seeds, scratch)
-            except TimeoutError:
-                row(model, tool, f"Over {PATIENCE}, and stopped", *[""] * 5)
+            except Stopped as reason:
+                row(model, tool, reason, *[""] * 5)
                 continue
             seconds, sizes = seconds[-count:], [smallest_ess(fit) for fit in draws[-count:]]
             each = np.divide(sizes, seconds)
