@@ -43,7 +43,7 @@ def grid_moments(log_density, *axes):
     weights /= weights.sum()
     points = np.meshgrid(*axes, indexing="ij")
     means = np.array([(weights * x).sum() for x in points])
-    sds = np.sqrt([(weights * x**2).sum() for x in points] - means**2)
+    sds = np.sqrt([(weights * (x - m) ** 2).sum() for x, m in zip(points, means, strict=True)])
     return means, sds, weights
 
 
